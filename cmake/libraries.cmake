@@ -1,0 +1,30 @@
+# Finds each library as the target lib::NAME, and names the Debian package of a missing one.
+
+function(warren_find_library name package)
+  find_library(${name}_LIBRARY NAMES ${ARGN})
+  if(NOT ${name}_LIBRARY)
+    message(FATAL_ERROR "${name} is missing: install ${package}, or run `make setup`")
+  endif()
+  add_library(lib::${name} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(lib::${name} PROPERTIES IMPORTED_LOCATION ${${name}_LIBRARY})
+endfunction()
+
+warren_find_library(archive libarchive-dev archive)
+warren_find_library(cmocka libcmocka-dev cmocka)
+warren_find_library(crypto libssl-dev crypto)
+warren_find_library(curl libcurl4-openssl-dev curl)
+warren_find_library(hiredis libhiredis-dev hiredis)
+warren_find_library(http_parser libhttp-parser-dev http_parser)
+warren_find_library(jansson libjansson-dev jansson)
+warren_find_library(msgpack libmsgpack-dev msgpack-c msgpackc)
+warren_find_library(nghttp2 libnghttp2-dev nghttp2)
+warren_find_library(nng libnng-dev nng)
+warren_find_library(seccomp libseccomp-dev seccomp)
+warren_find_library(ssl libssl-dev ssl)
+warren_find_library(uv libuv1-dev uv)
+warren_find_library(wslay libwslay-dev wslay)
+warren_find_library(z zlib1g-dev z)
+
+# The guest's agent is one static executable.
+warren_find_library(msgpack_static libmsgpack-dev libmsgpack-c.a libmsgpackc.a)
+warren_find_library(uv_static libuv1-dev libuv.a libuv_a.a)

@@ -1,0 +1,12 @@
+# core/, stream/ and the schemas also go into the guest, so they use only libuv and msgpack-c.
+set(portable core/*.c stream/*.c ${CMAKE_SOURCE_DIR}/schemas/*.c)
+warren_library(common_guest SOURCES ${portable}
+  LIBRARIES warren_flags lib::uv_static lib::msgpack_static)
+
+warren_library(common SOURCES ${portable} host/*.c bus/*.c redis/*.c
+  LIBRARIES warren_host_flags lib::uv lib::msgpack lib::nng lib::hiredis lib::crypto)
+warren_unit_tests(common common)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/http/CMakeLists.txt)
+  add_subdirectory(http)
+endif()

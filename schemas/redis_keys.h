@@ -1,0 +1,30 @@
+/* Every Redis key, as a printf format. Records are the messages of messages.def. */
+#pragma once
+
+/* The layout's version, kept in KEY_CLUSTER. A broker refuses one that is newer than its own. */
+#define REDIS_FORMAT 1
+
+/* ---- Written by the active broker, under its epoch ---- */
+
+/* Hash: format, id, epoch, generation. */
+#define KEY_CLUSTER "warren:cluster"
+/* The active broker's name, for as long as it renews it. */
+#define KEY_LEASE "warren:lease"
+/* SHA-256 of a key, in hex -> api_key. */
+#define KEY_API_KEY "warren:key:%s"
+/* Sandbox id -> sandbox_record. */
+#define KEY_SANDBOX "warren:sandbox:%s"
+/* Tenant -> sorted set of sandbox ids. All scores are 0, and ids sort by age. */
+#define KEY_TENANT_SANDBOXES "warren:sandboxes:%s"
+/* Operation id -> operation_record. It expires a day after the operation ends. */
+#define KEY_OPERATION "warren:operation:%s"
+/* Sets of ids, from which a new broker loads its state. */
+#define KEY_ALL_SANDBOXES "warren:all-sandboxes"
+#define KEY_OPEN_OPERATIONS "warren:open-operations"
+#define KEY_ALL_NODES "warren:all-nodes"
+/* Node name -> node_record. */
+#define KEY_NODE "warren:node:%s"
+
+/* ---- Written by gateways ---- */
+
+#include "redis_keys_gateway.h"
