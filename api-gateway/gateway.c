@@ -1,0 +1,31 @@
+#include "gateway.h"
+
+#include "cluster/cluster.h"
+#include "common/core/log.h"
+#include "common/host/settings.h"
+#include "native/native.h"
+
+/* The first one also answers for paths that nobody serves. */
+const struct surface *const gateway_surfaces[] = {
+    &native_surface,
+    NULL,
+};
+
+static void on_request(void *context, struct http_exchange *exchange)
+{
+    router_dispatch(gateway_surfaces, exchange);
+}
+
+bool gateway_start(struct error *err)
+{
+    const struct http_server_options options = {
+        .listen = settings.listen,
+        .on_request = on_request,
+        .describe_refusal = native_describe_refusal,
+    };
+    if (!cluster_connect(err) || http_server_open(&options, err) == NULL) {
+        return false;
+    }
+    log_info("serving on %s", settings.listen);
+    return true;
+}

@@ -1,0 +1,16 @@
+-- Binds an idempotency key, or joins the request that it is bound to.
+-- Returns {uuid, age in milliseconds}, or nil if it is bound to a different request.
+local key = KEYS[1]
+local fingerprint, uuid, retention_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
+
+local bound = redis.call('HMGET', key, 'fingerprint', 'uuid')
+if not bound[1] then
+    redis.call('HSET', key, 'fingerprint', fingerprint, 'uuid', uuid, 'claims', 1)
+    redis.call('PEXPIRE', key, retention_ms)
+    return {uuid, 0}
+end
+if bound[1] ~= fingerprint then
+    return nil
+end
+redis.call('HINCRBY', key, 'claims', 1)
+return {bound[2], math.max(0, retention_ms - redis.call('PTTL', key))}

@@ -1,0 +1,58 @@
+#include "json.h"
+
+#include <assert.h>
+#include <sys/param.h>
+
+#include "common/core/clock.h"
+#include "common/core/text.h"
+#include "common/host/encoding.h"
+
+json_t *json_of_text(const char *text)
+{
+    json_t *value = json_string(text == NULL ? "" : text);
+    if (value != NULL) {
+        return value;
+    }
+    AUTO_BUFFER repaired = {0};
+    utf8_repair(bytes_of_text(text), &repaired);
+    return json_string(buffer_text(&repaired));
+}
+
+json_t *json_of_text_or_null(const char *text)
+{
+    return text_is_empty(text) ? json_null() : json_of_text(text);
+}
+
+json_t *json_of_number(uint64_t number)
+{
+    return json_integer((json_int_t)MIN(number, INT64_MAX));
+}
+
+json_t *json_of_time(uint64_t unix_ms)
+{
+    if (unix_ms == 0) {
+        return json_null();
+    }
+    struct timestamp timestamp = clock_format(unix_ms);
+    return json_string(timestamp.text);
+}
+
+json_t *json_of_base64(struct bytes bytes)
+{
+    AUTO_BUFFER text = {0};
+    base64_encode(bytes, &text);
+    return json_string_nocheck(buffer_text(&text));
+}
+
+static int append(const char *text, size_t size, void *out)
+{
+    buffer_append(out, BYTES_OF(text, size));
+    return 0;
+}
+
+void json_write(json_t *value, struct buffer *out)
+{
+    assert(value != NULL);
+    json_dump_callback(value, append, out, JSON_COMPACT | JSON_ENCODE_ANY);
+    json_decref(value);
+}

@@ -1,0 +1,19 @@
+/* Responses of server-sent events. End one with request_finish. */
+#pragma once
+
+#include "request.h"
+
+#define SSE_NO_ID UINT64_MAX
+
+bool sse_is_wanted(const struct request *request);
+
+/* Reads Last-Event-ID, and leaves `*id` alone without one. */
+bool sse_last_event_id(const struct request *request, uint64_t *id, struct error *err);
+
+/* Begins the response, and keeps it alive with comments until the request ends. */
+void sse_start(struct request *request, int status);
+
+/* `data` is one line. Both return false when the client is behind, as http_write does. */
+bool sse_send(struct request *request, const char *name, uint64_t id, struct bytes data);
+/* Takes the reference to `data`. */
+bool sse_send_json(struct request *request, const char *name, uint64_t id, json_t *data);

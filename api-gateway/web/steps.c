@@ -1,0 +1,77 @@
+#include "steps.h"
+
+#include "cluster/sandboxes.h"
+
+bool request_name_sandbox(struct request *request, struct error *err)
+{
+    if (request->sandbox_id == NULL) {
+        request->sandbox_id = request_parameter(request, "sandbox_id");
+    }
+    return id_is_valid(request->sandbox_id, SANDBOX_ID_PREFIX) ||
+           error_invalid(err, "sandbox_id", "'%.64s' is not a sandbox's id", request->sandbox_id);
+}
+
+static void read_sandbox(struct request *request, reply_fn done)
+{
+    struct error err;
+    if (request_name_sandbox(request, &err)) {
+        sandbox_get(request->tenant, request->sandbox_id, done, request);
+    } else {
+        request_fail(request, &err);
+    }
+}
+
+/* On failure the request has ended. */
+static bool keep_sandbox(struct request *request, const void *sandbox, const struct error *err)
+{
+    if (err != NULL) {
+        request_fail(request, err);
+        return false;
+    }
+    request->sandbox = request_keep(request, message_copy(sandbox_record_type(), sandbox));
+    return true;
+}
+
+static void on_sandbox(void *context, const void *reply, const struct error *err)
+{
+    struct request *request = context;
+    if (keep_sandbox(request, reply, err)) {
+        request->next(request);
+    }
+}
+
+void with_sandbox(struct request *request, step_fn next)
+{
+    request->next = next;
+    read_sandbox(request, on_sandbox);
+}
+
+static void on_guest(void *context, const struct guest *guest, const struct error *err)
+{
+    struct request *request = context;
+    if (err != NULL) {
+        request_fail(request, err);
+        return;
+    }
+    request->guest = REQUEST_NEW(request, struct guest);
+    *request->guest = *guest;
+    request->next(request);
+}
+
+static void on_guests_sandbox(void *context, const void *reply, const struct error *err)
+{
+    struct request *request = context;
+    if (keep_sandbox(request, reply, err)) {
+        guest_reach(request->sandbox, on_guest, request);
+    }
+}
+
+void with_guest(struct request *request, step_fn next)
+{
+    request->next = next;
+    if (request->sandbox != NULL) {
+        guest_reach(request->sandbox, on_guest, request);
+    } else {
+        read_sandbox(request, on_guests_sandbox);
+    }
+}
