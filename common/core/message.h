@@ -46,7 +46,7 @@ struct message_type {
     size_t field_count;
 };
 
-/* Appends to `out`. Limits are the decoder's to check. */
+/* Appends to `out`. A NULL message is an empty one. Limits are the decoder's to check. */
 void message_encode(const struct message_type *type, const void *message, struct buffer *out);
 
 /* Safe on hostile bytes. Fails with ERR_TOO_LARGE past a field's limit, else ERR_PROTOCOL. */

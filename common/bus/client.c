@@ -1,0 +1,220 @@
+/* A REQ socket for each peer, since choosing the socket is the only way to choose the peer, and a
+ * context for each call in flight. */
+#include "bus.h"
+
+#include <nng/nng.h>
+#include <nng/protocol/reqrep0/req.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "aio.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "transport.h"
+
+enum {
+    PEERS_MAX = 16,
+    CONNECT_WAIT_MS = 1000,
+    RECONNECT_MIN_MS = 20,
+    RECONNECT_MAX_MS = 500,
+};
+
+struct peer {
+    char *address;
+    nng_socket socket;
+    atomic_int connections; /* counted on NNG's threads */
+};
+
+struct bus_client {
+    struct peer *peers;
+    size_t peer_count;
+    size_t current;
+    uint64_t epoch;
+    size_t references; /* the owner's, and one for each call in flight */
+};
+
+struct pending_call {
+    struct bus_client *client;
+    size_t peer;
+    const struct call_kind *kind;
+    nng_duration timeout_ms;
+    nng_ctx nng;
+    struct bus_aio aio;
+    struct task refusal;
+    struct error err;
+    reply_fn done;
+    void *context;
+};
+
+static void release(struct bus_client *client)
+{
+    if (--client->references > 0) {
+        return;
+    }
+    for (size_t i = 0; i < client->peer_count; i++) {
+        free(client->peers[i].address);
+    }
+    free(client->peers);
+    free(client);
+}
+
+static void count_connection(nng_pipe pipe, nng_pipe_ev event, void *context)
+{
+    struct peer *peer = context;
+    atomic_fetch_add(&peer->connections, event == NNG_PIPE_EV_ADD_PRE ? 1 : -1);
+}
+
+static bool add_peer(struct bus_client *client, const char *address, struct error *err)
+{
+    if (!transport_check_address(address, err)) {
+        return false;
+    }
+    struct peer *peer = &client->peers[client->peer_count++];
+    peer->address = text_copy(address);
+    bus_must(nng_req0_open(&peer->socket));
+    bus_must(nng_socket_set_ms(peer->socket, NNG_OPT_REQ_RESENDTIME, NNG_DURATION_INFINITE));
+    bus_must(nng_socket_set_size(peer->socket, NNG_OPT_RECVMAXSZ, BUS_MESSAGE_MAX));
+    bus_must(nng_socket_set_ms(peer->socket, NNG_OPT_RECONNMINT, RECONNECT_MIN_MS));
+    bus_must(nng_socket_set_ms(peer->socket, NNG_OPT_RECONNMAXT, RECONNECT_MAX_MS));
+    bus_must(nng_pipe_notify(peer->socket, NNG_PIPE_EV_ADD_PRE, count_connection, peer));
+    bus_must(nng_pipe_notify(peer->socket, NNG_PIPE_EV_REM_POST, count_connection, peer));
+    int result = nng_dial(peer->socket, address, NULL, NNG_FLAG_NONBLOCK);
+    return result == 0 || transport_error(err, ERR_INVALID, "dial", address, result);
+}
+
+struct bus_client *bus_client_open(const char *addresses, struct error *err)
+{
+    size_t count = 1;
+    for (const char *letter = addresses; *letter != '\0'; letter++) {
+        count += *letter == ',';
+    }
+    if (count > PEERS_MAX) {
+        error_set(err, ERR_INVALID, "more than %d bus addresses are listed", PEERS_MAX);
+        return NULL;
+    }
+    struct bus_client *client = NEW(struct bus_client);
+    client->peers = NEW_ARRAY(struct peer, count);
+    client->references = 1;
+    AUTO_FREE char *list = text_copy(addresses);
+    for (char *rest = list; rest != NULL;) {
+        if (!add_peer(client, strsep(&rest, ","), err)) {
+            bus_client_close(client);
+            return NULL;
+        }
+    }
+    return client;
+}
+
+void bus_client_close(struct bus_client *client)
+{
+    if (client == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < client->peer_count; i++) {
+        nng_close(client->peers[i].socket);
+    }
+    release(client);
+}
+
+void bus_client_set_epoch(struct bus_client *client, uint64_t epoch)
+{
+    client->epoch = epoch;
+}
+
+static size_t choose_peer(struct bus_client *client)
+{
+    for (size_t step = 0; step < client->peer_count; step++) {
+        size_t index = (client->current + step) % client->peer_count;
+        if (atomic_load(&client->peers[index].connections) > 0) {
+            client->current = index;
+            break;
+        }
+    }
+    return client->current;
+}
+
+/* Without a reply, call->err says why. */
+static void finish(struct pending_call *call, const void *reply)
+{
+    struct bus_client *client = call->client;
+    bool peer_failed =
+        reply == NULL && (call->err.code == ERR_NOT_LEADER || error_outcome_unknown(&call->err));
+    if (peer_failed && client->current == call->peer) {
+        client->current = (client->current + 1) % client->peer_count;
+    }
+    nng_ctx_close(call->nng);
+    bus_aio_free(&call->aio);
+    call->done(call->context, reply, reply == NULL ? &call->err : NULL);
+    release(client);
+    free(call);
+}
+
+static void refuse(void *context)
+{
+    finish(context, NULL);
+}
+
+static void fail(struct pending_call *call, enum error_code on_timeout, const char *doing)
+{
+    int result = (int)nng_aio_result(call->aio.nng);
+    transport_error(&call->err, result == NNG_ETIMEDOUT ? on_timeout : ERR_DISCONNECTED, doing,
+                    call->client->peers[call->peer].address, result);
+    finish(call, NULL);
+}
+
+static void on_answer(void *context)
+{
+    struct pending_call *call = context;
+    if (nng_aio_result(call->aio.nng) != 0) {
+        fail(call, ERR_TIMEOUT, "get an answer from");
+        return;
+    }
+    AUTO_FREE struct bus_answer *answer =
+        transport_unpack(bus_answer_type(), call->aio.nng, &call->err);
+    AUTO_FREE void *reply = NULL;
+    if (answer != NULL && failure_check(&answer->failure, &call->err)) {
+        reply = message_decode(call->kind->reply(), answer->body, &call->err);
+    }
+    finish(call, reply);
+}
+
+static void on_sent(void *context)
+{
+    struct pending_call *call = context;
+    if (nng_aio_result(call->aio.nng) != 0) {
+        nng_msg_free(nng_aio_get_msg(call->aio.nng));
+        fail(call, ERR_UNAVAILABLE, "reach");
+        return;
+    }
+    call->aio.done = on_answer;
+    nng_aio_set_timeout(call->aio.nng, call->timeout_ms);
+    nng_ctx_recv(call->nng, call->aio.nng);
+}
+
+void bus_call(struct bus_client *client, enum call call, const void *request, uint64_t timeout_ms,
+              reply_fn done, void *context)
+{
+    struct pending_call *pending = NEW(struct pending_call);
+    pending->client = client;
+    pending->peer = choose_peer(client);
+    pending->kind = call_kind_of(call);
+    pending->timeout_ms = (nng_duration)MIN(timeout_ms, INT32_MAX);
+    pending->done = done;
+    pending->context = context;
+    client->references++;
+    bus_aio_init(&pending->aio, on_sent, pending);
+
+    AUTO_BUFFER body = {0};
+    message_encode(pending->kind->request(), request, &body);
+    struct bus_request envelope = {call, buffer_bytes(&body), client->epoch};
+    nng_msg *message = transport_pack(bus_request_type(), &envelope, &pending->err);
+    if (message == NULL) {
+        task_defer(&pending->refusal, refuse, pending);
+        return;
+    }
+    bus_must(nng_ctx_open(&pending->nng, client->peers[pending->peer].socket));
+    nng_aio_set_msg(pending->aio.nng, message);
+    nng_aio_set_timeout(pending->aio.nng, CONNECT_WAIT_MS);
+    nng_ctx_send(pending->nng, pending->aio.nng);
+}
