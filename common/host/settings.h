@@ -34,5 +34,5 @@ bool settings_load(enum program program, char *const *arguments, struct error *e
 /* Lists the program's flags. */
 void settings_print_help(enum program program, FILE *out);
 
-/* Puts the settings that flags gave into the environment, for child processes. */
+/* Puts the settings that were given, by any means, into the environment, for child processes. */
 void settings_export(void);

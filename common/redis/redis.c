@@ -1,0 +1,312 @@
+/* The connection's life. hiredis has no deadlines and does not reconnect, so one timer does both.
+ * A connection counts as made when it answers PING, which Redis refuses while it loads its data. */
+#include "redis.h"
+
+#include <openssl/sha.h>
+#include <string.h>
+
+#include "adapter.h"
+#include "common/core/log.h"
+#include "common/core/loop.h"
+#include "common/core/map.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/host/encoding.h"
+
+enum {
+    TICK_MS = 100,
+    CONNECT_WAIT_TICKS = 10,
+    PING_TICKS = 10,
+    SILENCE_TICKS = 50,
+    WARNING_TICKS = 20,
+    DEFAULT_PORT = 6379,
+};
+
+struct request {
+    TAILQ_ENTRY(request) link;
+    struct redis *redis;
+    const char *script;
+    struct redis_command command;
+    uint64_t queued_tick;
+    redis_fn done;
+    void *context;
+};
+
+struct redis {
+    char *host; /* or a socket's path */
+    int port;   /* 0 for a socket */
+    redisAsyncContext *connection;
+    bool ready;
+    struct map script_digests; /* of the scripts sent on this connection, by address */
+    TAILQ_HEAD(, request) waiting;
+    struct timer *timer;
+    uint64_t tick;
+    uint64_t heard_tick;
+    uint64_t ready_tick;
+    char trouble[128];
+};
+
+static void finish(struct request *request, const redisReply *reply, const struct error *err)
+{
+    if (request->done != NULL) {
+        request->done(request->context, reply, err);
+    }
+    buffer_free(&request->command.encoded);
+    free(request);
+}
+
+static void forget_scripts(struct redis *redis)
+{
+    MAP_FOREACH(char, digest, &redis->script_digests) {
+        free(digest);
+    }
+    map_clear(&redis->script_digests);
+}
+
+static enum error_code code_of_refusal(const char *refusal)
+{
+    static const struct {
+        const char *prefix;
+        enum error_code code;
+    } codes[] = {
+        {"OOM", ERR_NO_CAPACITY},        {"BUSY ", ERR_UNAVAILABLE},
+        {"LOADING", ERR_UNAVAILABLE},    {"MISCONF", ERR_UNAVAILABLE},
+        {"NOREPLICAS", ERR_UNAVAILABLE}, {"NOSCRIPT", ERR_UNAVAILABLE},
+        {"READONLY", ERR_UNAVAILABLE},
+    };
+    for (size_t i = 0; i < COUNT_OF(codes); i++) {
+        if (text_after(refusal, codes[i].prefix) != NULL) {
+            return codes[i].code;
+        }
+    }
+    return ERR_INTERNAL;
+}
+
+static void on_reply(redisAsyncContext *connection, void *raw_reply, void *context)
+{
+    struct request *request = context;
+    struct redis *redis = request->redis;
+    const redisReply *reply = raw_reply;
+    struct error err;
+    if (reply == NULL) {
+        redis->ready = false;
+        error_set(&err, ERR_DISCONNECTED, "the connection to Redis was lost");
+        finish(request, NULL, &err);
+        return;
+    }
+    redis->heard_tick = redis->tick;
+    if (reply->type != REDIS_REPLY_ERROR) {
+        finish(request, reply, NULL);
+        return;
+    }
+    if (text_after(reply->str, "NOSCRIPT") != NULL) {
+        forget_scripts(redis);
+    }
+    error_set(&err, code_of_refusal(reply->str), "Redis refused: %s", reply->str);
+    finish(request, NULL, &err);
+}
+
+/* A script travels whole once on each connection. Sending it only after a NOSCRIPT would let
+ * later commands overtake it. */
+static void name_script(struct redis *redis, const char *script, const char *words[2])
+{
+    AUTO_FREE char *key = text_format("%p", (const void *)script);
+    const char *digest = map_get(&redis->script_digests, key);
+    words[0] = digest == NULL ? "EVAL" : "EVALSHA";
+    words[1] = digest == NULL ? script : digest;
+    if (digest == NULL) {
+        uint8_t raw[SHA_DIGEST_LENGTH];
+        AUTO_BUFFER hex = {0};
+        hex_encode(BYTES_OF(SHA1((const uint8_t *)script, strlen(script), raw), sizeof(raw)), &hex);
+        map_put(&redis->script_digests, key, text_copy(buffer_text(&hex)));
+    }
+}
+
+static bool transmit(struct request *request)
+{
+    size_t first = request->script == NULL ? 0 : 2;
+    size_t count = first + request->command.count;
+    AUTO_FREE const char **words = NEW_ARRAY(const char *, count);
+    AUTO_FREE size_t *sizes = NEW_ARRAY(size_t, count);
+    if (request->script != NULL) {
+        name_script(request->redis, request->script, words);
+        sizes[0] = strlen(words[0]);
+        sizes[1] = strlen(words[1]);
+    }
+    const char *next = (const char *)request->command.encoded.data;
+    for (size_t i = first; i < count; i++) {
+        memcpy(&sizes[i], next, sizeof(size_t));
+        words[i] = next + sizeof(size_t);
+        next = words[i] + sizes[i];
+    }
+    if (redisAsyncCommandArgv(request->redis->connection, on_reply, request, (int)count, words,
+                              sizes) != REDIS_OK) {
+        return false;
+    }
+    buffer_free(&request->command.encoded);
+    return true;
+}
+
+static void submit(struct redis *redis, const char *script, struct redis_command *command,
+                   redis_fn done, void *context)
+{
+    struct request *request = NEW(struct request);
+    *request = (struct request){
+        .redis = redis,
+        .script = script,
+        .command = *command,
+        .queued_tick = redis->tick,
+        .done = done,
+        .context = context,
+    };
+    *command = (struct redis_command){0};
+    if (!redis->ready || !transmit(request)) {
+        TAILQ_INSERT_TAIL(&redis->waiting, request, link);
+    }
+}
+
+void redis_send(struct redis *redis, struct redis_command *command, redis_fn done, void *context)
+{
+    submit(redis, NULL, command, done, context);
+}
+
+void redis_eval(struct redis *redis, const char *script, size_t key_count,
+                struct redis_command *arguments, redis_fn done, void *context)
+{
+    struct redis_command command = {0};
+    redis_add_number(&command, key_count);
+    redis_add_all(&command, arguments);
+    submit(redis, script, &command, done, context);
+}
+
+/* hiredis frees the connection after this. */
+static void on_lost(const redisAsyncContext *connection, int status)
+{
+    struct redis *redis = connection->data;
+    if (connection->err != 0) {
+        text_store(redis->trouble, sizeof(redis->trouble), connection->errstr);
+    }
+    redis->connection = NULL;
+    redis->ready = false;
+}
+
+static void on_connected(const redisAsyncContext *connection, int status)
+{
+    if (status != REDIS_OK) {
+        on_lost(connection, status);
+    }
+}
+
+static void on_pong(redisAsyncContext *connection, void *raw_reply, void *context)
+{
+    struct redis *redis = context;
+    const redisReply *reply = raw_reply;
+    if (reply == NULL) {
+        return;
+    }
+    redis->heard_tick = redis->tick;
+    if (reply->type == REDIS_REPLY_ERROR) {
+        text_store(redis->trouble, sizeof(redis->trouble), reply->str);
+        return;
+    }
+    redis->ready = true;
+    struct request *request = NULL;
+    while ((request = TAILQ_FIRST(&redis->waiting)) != NULL && transmit(request)) {
+        TAILQ_REMOVE(&redis->waiting, request, link);
+    }
+}
+
+static void connect_now(struct redis *redis)
+{
+    redisAsyncContext *connection = redis->port == 0 ? redisAsyncConnectUnix(redis->host)
+                                                     : redisAsyncConnect(redis->host, redis->port);
+    if (connection == NULL) {
+        abort();
+    }
+    if (connection->err != 0) {
+        text_store(redis->trouble, sizeof(redis->trouble), connection->errstr);
+        redisAsyncFree(connection);
+        return;
+    }
+    connection->data = redis;
+    redis->connection = connection;
+    redis->heard_tick = redis->tick;
+    forget_scripts(redis);
+    redis_adapter_attach(connection);
+    redisAsyncSetConnectCallback(connection, on_connected);
+    redisAsyncSetDisconnectCallback(connection, on_lost);
+    redisAsyncCommand(connection, on_pong, redis, "PING");
+}
+
+static void expire_waiting(struct redis *redis)
+{
+    struct request *request = NULL;
+    TAILQ_FOREACH_SAFE(request, &redis->waiting, link, next) {
+        if (redis->tick - request->queued_tick < CONNECT_WAIT_TICKS) {
+            break;
+        }
+        TAILQ_REMOVE(&redis->waiting, request, link);
+        struct error err;
+        error_set(&err, ERR_UNAVAILABLE, "cannot reach Redis: %s", redis->trouble);
+        finish(request, NULL, &err);
+    }
+}
+
+static void on_tick(void *context)
+{
+    struct redis *redis = context;
+    redis->tick++;
+    uint64_t silence = redis->tick - redis->heard_tick;
+    if (redis->connection == NULL) {
+        connect_now(redis);
+    } else if (silence > SILENCE_TICKS) {
+        text_store(redis->trouble, sizeof(redis->trouble), "it stopped answering");
+        redis->ready = false;
+        redisAsyncFree(TAKE(redis->connection));
+    } else if (silence == PING_TICKS || !redis->ready) {
+        redisAsyncCommand(redis->connection, on_pong, redis, "PING");
+    }
+    if (redis->ready) {
+        redis->ready_tick = redis->tick;
+    } else if (redis->tick - redis->ready_tick == WARNING_TICKS) {
+        log_warn("cannot reach Redis at %s: %s", redis->host, redis->trouble);
+    }
+    expire_waiting(redis);
+}
+
+static bool parse_url(const char *url, struct redis *redis, struct error *err)
+{
+    const char *path = text_after(url, "unix://");
+    const char *authority = text_after(url, "redis://");
+    if (!text_is_empty(path)) {
+        redis->host = text_copy(path);
+        return true;
+    }
+    const char *colon = authority == NULL ? NULL : strchrnul(authority, ':');
+    uint64_t port = DEFAULT_PORT;
+    if (colon == authority ||
+        (*colon == ':' && (!text_to_number(colon + 1, UINT16_MAX, &port) || port == 0))) {
+        return error_invalid(err, "redis", "Redis's URL is not redis://HOST:PORT or unix://PATH");
+    }
+    redis->host = text_of_bytes(BYTES_OF(authority, (size_t)(colon - authority)));
+    redis->port = (int)port;
+    return true;
+}
+
+struct redis *redis_open(const char *url, struct error *err)
+{
+    AUTO_FREE struct redis *redis = NEW(struct redis);
+    if (!parse_url(url, redis, err)) {
+        return NULL;
+    }
+    TAILQ_INIT(&redis->waiting);
+    redis->timer = timer_new(on_tick, redis);
+    timer_repeat(redis->timer, TICK_MS);
+    connect_now(redis);
+    return TAKE(redis);
+}
+
+bool redis_is_connected(const struct redis *redis)
+{
+    return redis->ready;
+}
