@@ -9,14 +9,7 @@
 #pragma once
 
 #include "common/core/buffer.h"
-
-/* A body whose length is not known beforehand. */
-#define HTTP_STREAMED (-1)
-
-struct http_header {
-    const char *name; /* in lower case */
-    const char *value;
-};
+#include "headers.h"
 
 struct http_request {
     const char *method;
@@ -43,14 +36,26 @@ struct http_handler {
     void (*on_gone)(void *context);
 };
 
+/* Zero means the default, which server.c names. */
+struct http_limits {
+    uint64_t head_timeout_ms; /* for a whole request head to arrive */
+    uint64_t body_timeout_ms; /* for the next byte of a body that is wanted */
+    uint64_t idle_timeout_ms; /* between requests */
+    size_t max_connections;
+};
+
 struct http_server_options {
-    const char *listen; /* HOST:PORT */
+    const char *listen; /* HOST:PORT, or [IPV6]:PORT; port 0 picks a free one */
     /* The headers have arrived, and the exchange is yours. Its body waits, paused, for
      * http_resume, which also answers `Expect: 100-continue`. */
     void (*on_request)(void *context, struct http_exchange *exchange);
     /* Words the JSON body of a refusal that the server makes itself, such as of malformed HTTP. */
     void (*describe_refusal)(const struct error *err, struct buffer *json);
     void *context;
+    /* PEM files, for HTTPS; NULL or "" for plain HTTP. They are read again when they change. */
+    const char *tls_certificate; /* with its chain */
+    const char *tls_key;
+    struct http_limits limits;
 };
 
 struct http_server;
@@ -71,18 +76,21 @@ void http_set_handler(struct http_exchange *exchange, const struct http_handler 
 void http_pause(struct http_exchange *exchange);
 void http_resume(struct http_exchange *exchange);
 
-/* Before http_start. A name or value that could split the response is dropped. */
+/* Before http_start. A name or value that could split the response is dropped. The server
+ * frames the body and manages the connection itself, so it leaves out headers about those. */
 void http_add_header(struct http_exchange *exchange, const char *name, const char *value);
 
 /* Sends the status and the headers, and frames the body, which HEAD leaves out. */
 void http_start(struct http_exchange *exchange, int status, int64_t content_length);
 bool http_write(struct http_exchange *exchange, struct bytes bytes);
 
-/* Answers 101 with the headers added so far. From then on, on_body and http_write carry the
- * connection's raw bytes, and on_body_end is the end of the client's. */
+/* For a request that wants_upgrade: answers 101 with the headers added so far. From then on,
+ * on_body and http_write carry the connection's raw bytes, and on_body_end is the end of the
+ * client's. A paused exchange stays paused. */
 void http_upgrade(struct http_exchange *exchange);
 
-/* Ends the response once all that was written has been sent. */
+/* Ends the response once all that was written has been sent. One that is shorter than its
+ * declared length is broken off instead. */
 void http_finish(struct http_exchange *exchange);
 
 /* Breaks the response off, so that the client cannot take it for complete. */

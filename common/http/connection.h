@@ -1,0 +1,93 @@
+/* An accepted socket, plain or under TLS, as two buffers that a protocol works on.
+ *
+ * Whenever something changes, the protocol's `advance` takes what it wants from `input` and adds
+ * to `output`, and then all of that is sent in one write. Reading stops while `input` is full. */
+#pragma once
+
+#include <netinet/in.h>
+#include <uv.h>
+
+#include "common/core/loop.h"
+#include "http.h"
+#include "tls.h"
+
+enum {
+    /* A writer is stopped at the first mark, and restarted at the second. */
+    OUTPUT_HIGH_MARK = 256 * KIB,
+    OUTPUT_LOW_MARK = 64 * KIB,
+
+    /* How much of what a client sends is thrown away, so that it gets to read an early answer. */
+    DISCARD_SIZE_MAX = 256 * MIB,
+    DISCARD_TIMEOUT_MS = 10000,
+};
+
+/* Only the loop calls these, never a function of this header. */
+struct protocol {
+    void (*advance)(void *session);
+    void (*on_deadline)(void *session);
+    /* The last call. The connection is freed after it. */
+    void (*on_closed)(void *session);
+};
+
+/* What a server's connections share. */
+struct connection_set {
+    struct http_server_options options; /* with every limit filled in */
+    struct tls_identity *identity;      /* or NULL */
+    size_t count;
+    TAILQ_HEAD(, connection) idle; /* the oldest first */
+};
+
+enum connection_state {
+    CONNECTION_OPEN,
+    CONNECTION_FLUSHING,  /* sending the last of its output */
+    CONNECTION_LINGERING, /* waiting for the client to close */
+    CONNECTION_CLOSED,
+};
+
+struct connection {
+    struct connection_set *set;
+    const struct protocol *protocol;
+    void *session;
+    enum connection_state state;
+    struct buffer input;
+    struct buffer output;
+    bool peer_closed; /* the client has sent all that it will, though some may be unread */
+    bool input_ended; /* and `input` holds the last of it */
+    bool over_limit;  /* it was accepted only to be told that the server is full */
+    char peer[INET6_ADDRSTRLEN];
+    struct tls_session *tls; /* or NULL */
+
+    /* The rest is connection.c's own. */
+    int fd;
+    uv_poll_t poll;
+    int watched_events;
+    struct buffer encrypted;
+    struct task turn;
+    struct timer *deadline;
+    size_t discarded;
+    bool is_idle;
+    TAILQ_ENTRY(connection) idle_link;
+};
+
+/* Takes `fd`. It begins idle, and the caller sets its protocol and session at once. */
+struct connection *connection_open(struct connection_set *set, int fd, const char *peer);
+
+/* Has `advance` called soon, and the output sent. */
+void connection_wake(struct connection *connection);
+
+/* The bytes that the kernel has yet to take. */
+size_t connection_backlog(const struct connection *connection);
+
+/* Replaces the deadline. Zero means none. */
+void connection_set_deadline(struct connection *connection, uint64_t delay_ms);
+
+/* An idle connection serves no request. It keeps no memory, and may be closed to make room. */
+void connection_set_idle(struct connection *connection, bool is_idle);
+
+/* After each of these three, only on_closed is called. */
+
+/* Sends the output, and gives the client time to read it. */
+void connection_close(struct connection *connection);
+void connection_close_now(struct connection *connection);
+/* The client sees an error rather than an end. */
+void connection_reset(struct connection *connection);
