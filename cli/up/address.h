@@ -1,0 +1,22 @@
+/* The address of the HTTP API. */
+#pragma once
+
+#include <stdint.h>
+
+#include "common/core/error.h"
+
+enum {
+    ADDRESS_TEXT_MAX = 96,
+};
+
+struct address {
+    char listen[ADDRESS_TEXT_MAX]; /* a numeric HOST:PORT, for the gateway */
+    char url[ADDRESS_TEXT_MAX];    /* for clients on this machine */
+    uint16_t port;
+    int reservation; /* the caller's to close */
+};
+
+/* Checks that HOST:PORT is free, and picks a port in place of 0. The reservation is a socket that
+ * is bound and never listens: the gateway can bind beside it, but the kernel hands the port to
+ * nobody else while the gateway restarts. */
+bool address_reserve(const char *text, struct address *address, struct error *err);

@@ -1,0 +1,77 @@
+#include "readiness.h"
+
+#include <curl/curl.h>
+#include <jansson.h>
+#include <stdio.h>
+
+#include "common/core/memory.h"
+#include "common/core/text.h"
+
+enum {
+    ANSWER_TIMEOUT_MS = 2000,
+    ANSWER_MAX = 4 * 1024 * 1024,
+};
+
+static size_t collect(char *data, size_t size, size_t count, void *context)
+{
+    struct buffer *body = context;
+    if (body->size + size * count > ANSWER_MAX) {
+        return 0;
+    }
+    buffer_append(body, BYTES_OF(data, size * count));
+    return size * count;
+}
+
+static CURLcode fetch_nodes(const char *url, const char *key, struct buffer *body)
+{
+    AUTO_FREE char *nodes_url = text_format("%s/v1/nodes", url);
+    CURL *curl = curl_easy_init();
+    curl_easy_setopt(curl, CURLOPT_URL, nodes_url);
+    curl_easy_setopt(curl, CURLOPT_PROXY, "");
+    curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+    curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, key);
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)ANSWER_TIMEOUT_MS);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
+    CURLcode result = curl_easy_perform(curl);
+    curl_easy_cleanup(curl);
+    return result;
+}
+
+static const char *text_in(const json_t *object, const char *name)
+{
+    return json_string_value(json_object_get(object, name));
+}
+
+static void count_node(const json_t *node, struct readiness *readiness)
+{
+    if (!json_is_true(json_object_get(node, "connected"))) {
+        return;
+    }
+    if (json_is_true(json_object_get(node, "ready"))) {
+        readiness->ready_workers++;
+        readiness->emulated |= !text_equal(text_in(node, "accelerator"), "kvm");
+    } else if (!text_is_empty(text_in(node, "problem"))) {
+        readiness->worker_has_problem = true;
+        snprintf(readiness->obstacle, sizeof(readiness->obstacle), "%s: %s", text_in(node, "name"),
+                 text_in(node, "problem"));
+    }
+}
+
+void readiness_ask(const char *url, const char *key, struct readiness *readiness)
+{
+    *readiness = (struct readiness){.obstacle = "a worker has not reported ready"};
+    AUTO_BUFFER body = {0};
+    CURLcode result = fetch_nodes(url, key, &body);
+    json_t *answer = json_loads(buffer_text(&body), 0, NULL);
+    const json_t *nodes = json_object_get(answer, "data");
+    if (!json_is_array(nodes)) {
+        snprintf(readiness->obstacle, sizeof(readiness->obstacle), "the gateway: %s",
+                 result != CURLE_OK ? curl_easy_strerror(result) : buffer_text(&body));
+    }
+    for (size_t i = 0; i < json_array_size(nodes); i++) {
+        count_node(json_array_get(nodes, i), readiness);
+    }
+    json_decref(answer);
+}

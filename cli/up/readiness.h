@@ -1,0 +1,16 @@
+/* Whether the cluster can make sandboxes yet, asked the way a client would. */
+#pragma once
+
+#include <stddef.h>
+
+#include "common/core/error.h"
+
+struct readiness {
+    size_t ready_workers;
+    bool emulated;                        /* whether any of them lacks KVM */
+    char obstacle[ERROR_MESSAGE_MAX + 1]; /* what the others wait for, as far as is known */
+    bool worker_has_problem;              /* whether a worker itself named that obstacle */
+};
+
+/* Blocks for a moment, so it is for work_run. */
+void readiness_ask(const char *url, const char *key, struct readiness *readiness);
