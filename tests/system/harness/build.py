@@ -1,0 +1,18 @@
+"""Where the programs under test are."""
+
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[3]
+BUILD = (ROOT / os.environ.get("WARREN_BUILD", "build")).resolve()
+BIN = BUILD / "bin"
+CACHE = Path(os.environ.get("WARREN_CACHE") or Path.home() / ".cache/warren").resolve()
+
+_CMAKE_CACHE = BUILD / "CMakeCache.txt"
+SANITIZED = _CMAKE_CACHE.exists() and "WARREN_SANITIZE:BOOL=ON" in _CMAKE_CACHE.read_text()
+
+
+def build_image() -> None:
+    """Builds the base image, which needs the network, unless it is in the cache."""
+    subprocess.run([BUILD / "share/warren/templates/base/build", CACHE], check=True)

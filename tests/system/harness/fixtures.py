@@ -1,0 +1,98 @@
+"""The pytest plugin. The package's docstring lists its fixtures."""
+
+import shutil
+import subprocess
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import pytest
+
+from .api import Api, Sandbox
+from .build import BIN, build_image
+from .cluster import Cluster
+from .network import isolate_network
+
+_open_clusters: list[Cluster] = []
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    if session.config.option.collectonly:
+        return
+    if not (BIN / "warren").exists():
+        raise pytest.UsageError(f"{BIN} has no `warren`: run `make`, or set WARREN_BUILD")
+    try:
+        build_image()
+        isolate_network()
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise pytest.UsageError(str(error)) from error
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport() -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed:
+        report.sections += [("logs", cluster.log_tails()) for cluster in _open_clusters]
+    return report
+
+
+@contextmanager
+def _opened(cluster: Cluster) -> Iterator[Cluster]:
+    _open_clusters.append(cluster)
+    try:
+        yield cluster
+    finally:
+        _open_clusters.remove(cluster)
+        try:
+            cluster.close()
+        finally:
+            # pytest keeps the folders of its last runs: good for logs, but not for memory images.
+            shutil.rmtree(cluster.data_dir / "workers", ignore_errors=True)
+
+
+@pytest.fixture(autouse=True)
+def _check_clusters() -> Iterator[None]:
+    yield
+    for cluster in _open_clusters:
+        cluster.check()
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cluster]:
+    with _opened(Cluster(tmp_path_factory.mktemp("shared"))) as shared:
+        yield shared.start()
+
+
+@pytest.fixture
+def make_cluster(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., Cluster]]:
+    with ExitStack() as stack:
+
+        def make(*flags: str, start: bool = True, **options: Any) -> Cluster:
+            folder = tmp_path_factory.mktemp("cluster")
+            private = stack.enter_context(_opened(Cluster(folder, *flags, **options)))
+            return private.start() if start else private
+
+        yield make
+
+
+@pytest.fixture(scope="session")
+def api(cluster: Cluster) -> Api:
+    return cluster.api
+
+
+@pytest.fixture
+def make_sandbox(api: Api) -> Iterator[Callable[..., Sandbox]]:
+    with ExitStack() as stack:
+        yield lambda **body: stack.enter_context(api.create(**body))
+
+
+@pytest.fixture
+def sandbox(api: Api) -> Iterator[Sandbox]:
+    with api.create() as created:
+        yield created
+
+
+@pytest.fixture(scope="module")
+def shared_sandbox(api: Api) -> Iterator[Sandbox]:
+    with api.create() as created:
+        yield created

@@ -1,0 +1,63 @@
+"""What a cluster holds on the host, seen from outside."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+VMM_NAMES = ("qemu-system", "firecracker")
+
+
+@dataclass(frozen=True)
+class HostState:
+    """Equal before and after work that leaks nothing, if pools are off (a pool's VMs come and go).
+
+    Redis keys that expire are left out: operations outlive their sandbox on purpose.
+    """
+
+    vmms: frozenset[int]
+    files: frozenset[str]
+    redis_keys: frozenset[str]
+
+
+def _status(pid: int) -> dict[str, str]:
+    with suppress(OSError):
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+        return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    return {}
+
+
+def process_is_alive(pid: int) -> bool:
+    """A zombie is not."""
+    return _status(pid).get("State", "Z")[0] not in "ZX"
+
+
+def resident_kib(pid: int, measure: str = "VmRSS") -> int:
+    """A process's resident memory; with "VmHWM", its peak."""
+    return int(_status(pid)[measure].split()[0])
+
+
+def _uses(process: Path, folder: Path) -> bool:
+    references = [(process / "cmdline").read_text(errors="replace")]
+    for link in [process / "cwd", *(process / "fd").iterdir()]:
+        with suppress(OSError):
+            references.append(os.readlink(link))
+    return any(f"{folder}/" in reference for reference in references)
+
+
+def vmms_using(folder: Path) -> frozenset[int]:
+    """The VMMs that hold a file under `folder`, whoever their parent is by now."""
+    found = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "comm").read_text().startswith(VMM_NAMES) and _uses(process, folder):
+                found.add(int(process.name))
+    return frozenset(found)
+
+
+def files_under(folder: Path) -> frozenset[str]:
+    return frozenset(
+        os.path.relpath(os.path.join(parent, name), folder)
+        for parent, folders, files in os.walk(folder)
+        for name in folders + files
+    )
