@@ -1,0 +1,51 @@
+# `make run` and `make test` install what they need. SANITIZE=1 builds with ASan and UBSan, into
+# build-asan/. ARGS goes to `warren up`, pytest or the benchmark: make test ARGS='-k exec'.
+
+BUILD := $(if $(SANITIZE),build-asan,build)
+VENV := build/venv
+export WARREN_BUILD := $(BUILD)
+MAKEFLAGS += --no-print-directory
+.NOTPARALLEL:
+.PHONY: all setup run test test-all lint format bench clean configure python
+
+all: configure
+	cmake --build $(BUILD)
+
+setup: needs-all python
+
+run: needs-run all
+	@scripts/run $(BUILD)/bin/warren $(ARGS)
+
+test: MARKERS := -m 'not slow'
+test test-all: needs-test python all
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --timeout 300
+	$(VENV)/bin/pytest $(MARKERS) $(ARGS)
+
+lint: needs-lint python configure
+	scripts/lint $(BUILD) $(VENV)
+
+format: needs-lint python
+	scripts/sources '*.c' '*.h' | xargs clang-format -i
+	$(VENV)/bin/ruff check --quiet --select I --fix .
+	$(VENV)/bin/ruff format --quiet .
+
+bench: needs-bench python all
+	PYTHONPATH=tests:tests/system $(VENV)/bin/python -m bench $(ARGS)
+
+clean:
+	rm -rf build build-asan .mypy_cache .pytest_cache .ruff_cache
+
+needs-%:
+	@scripts/install-packages $*
+
+configure: $(BUILD)/build.ninja
+$(BUILD)/build.ninja:
+	@scripts/install-packages --check build
+	cmake -S . -B $(BUILD) -G Ninja -DWARREN_SANITIZE=$(if $(SANITIZE),ON,OFF)
+
+python: $(VENV)/requirements.txt
+$(VENV)/requirements.txt: tests/requirements.txt
+	@echo "Installing the Python tools of $< into $(VENV)"
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	cp $< $@
