@@ -26,5 +26,6 @@ warren_find_library(wslay libwslay-dev wslay)
 warren_find_library(z zlib1g-dev z)
 
 # The guest's agent is one static executable.
+warren_find_library(archive_static libarchive-dev libarchive.a)
 warren_find_library(msgpack_static libmsgpack-dev libmsgpack-c.a libmsgpackc.a)
 warren_find_library(uv_static libuv1-dev libuv.a libuv_a.a)

@@ -1,7 +1,7 @@
 set(sources *.c */*.c)
 
 # The agent runs as PID 1 under any root file system, so it is static.
-warren_library(guest_parts SOURCES ${sources} LIBRARIES common_guest)
+warren_library(guest_parts SOURCES ${sources} LIBRARIES common_guest lib::archive_static)
 target_include_directories(guest_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 add_executable(warren-guest main.c)
 target_link_libraries(warren-guest PRIVATE guest_parts)
@@ -12,6 +12,6 @@ foreach(symbol getpwuid_r getgrgid_r)
 endforeach()
 
 # The unit tests run on the host, where the same sources can have sanitizers.
-warren_library(guest_parts_on_host SOURCES ${sources} LIBRARIES common)
+warren_library(guest_parts_on_host SOURCES ${sources} LIBRARIES common lib::archive)
 target_include_directories(guest_parts_on_host PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 warren_unit_tests(guest guest_parts_on_host)

@@ -3,10 +3,28 @@
 #include <inttypes.h>
 
 #include "common/core/memory.h"
+#include "files/files.h"
+#include "ports/ports.h"
 #include "sandbox/identity.h"
 
 static const method_fn methods[] = {
     [METHOD_WARM_UP] = NULL,
+    [METHOD_STAT_FILE] = files_stat,
+    [METHOD_LIST_FILES] = files_list,
+    [METHOD_READ_FILE] = files_read,
+    [METHOD_WRITE_FILE] = files_write,
+    [METHOD_MAKE_FOLDER] = files_make_folder,
+    [METHOD_MOVE_FILE] = files_move,
+    [METHOD_REMOVE_FILE] = files_remove,
+    [METHOD_PACK] = files_pack,
+    [METHOD_UNPACK] = files_unpack,
+    [METHOD_WATCH] = files_watch,
+    [METHOD_CREATE_WATCHER] = files_create_watcher,
+    [METHOD_POLL_WATCHER] = files_poll_watcher,
+    [METHOD_REMOVE_WATCHER] = files_remove_watcher,
+    [METHOD_SET_CHANGE_LOG] = files_set_change_log,
+    [METHOD_LIST_CHANGES] = files_list_changes,
+    [METHOD_CONNECT] = ports_connect,
 };
 
 static bool serve(struct stream *stream, const struct stream_opening *opening, struct error *err)
