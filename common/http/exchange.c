@@ -9,6 +9,10 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 
+enum {
+    HALF_CLOSED_GRACE_MS = 1000,
+};
+
 static const struct http_handler NO_HANDLER = {0};
 
 struct http_exchange *exchange_new(const struct connection *connection, struct http_head *head,
@@ -130,6 +134,11 @@ void exchange_refuse(struct http_exchange *exchange, int status, const struct er
     http_finish(exchange);
 }
 
+bool exchange_wants_body(const struct http_exchange *exchange)
+{
+    return exchange != NULL && !exchange->paused && !exchange->body_ended;
+}
+
 void exchange_give_body(struct http_exchange *exchange, struct bytes bytes)
 {
     if (exchange->handler->on_body != NULL) {
@@ -169,6 +178,35 @@ void exchange_lose(struct http_exchange *exchange)
         exchange->driver = NULL;
         task_defer(&exchange->task, tell_gone, exchange);
     }
+}
+
+enum exchange_wait exchange_present_wait(const struct http_exchange *exchange)
+{
+    if (!exchange_wants_body(exchange)) {
+        return WAIT_OWNER;
+    }
+    return exchange->response.status == 0 ? WAIT_BODY : WAIT_DUPLEX_BODY;
+}
+
+uint64_t exchange_timeout_ms(enum exchange_wait wait, const struct connection *connection)
+{
+    const struct http_limits *limits = &connection->set->options.limits;
+    switch (wait) {
+    case WAIT_IDLE:
+    case WAIT_DUPLEX_BODY: /* a conversation may fall silent for long */
+        return limits->idle_timeout_ms;
+    case WAIT_HEAD:
+        return limits->head_timeout_ms;
+    case WAIT_BODY:
+        return limits->body_timeout_ms;
+    case WAIT_DISCARD:
+        return DISCARD_TIMEOUT_MS;
+    case WAIT_HALF_CLOSED:
+        return HALF_CLOSED_GRACE_MS;
+    case WAIT_OWNER:
+        break;
+    }
+    return 0;
 }
 
 const struct http_request *http_request_of(const struct http_exchange *exchange)

@@ -21,6 +21,17 @@ struct exchange_driver {
     void (*abort)(void *stream);
 };
 
+/* What a deadline is for. */
+enum exchange_wait {
+    WAIT_OWNER, /* which has none */
+    WAIT_IDLE,
+    WAIT_HEAD,
+    WAIT_BODY,
+    WAIT_DUPLEX_BODY,
+    WAIT_DISCARD,
+    WAIT_HALF_CLOSED,
+};
+
 struct http_response_head {
     int status; /* 0 until it is started */
     struct header_list headers;
@@ -62,6 +73,8 @@ void exchange_dispatch(struct http_exchange *exchange, const struct connection *
 /* Answers and finishes an exchange that has no owner, and has an HTTP/1 connection closed. */
 void exchange_refuse(struct http_exchange *exchange, int status, const struct error *err);
 
+/* Takes NULL, which wants none. */
+bool exchange_wants_body(const struct http_exchange *exchange);
 void exchange_give_body(struct http_exchange *exchange, struct bytes bytes);
 void exchange_end_body(struct http_exchange *exchange);
 
@@ -70,3 +83,8 @@ bool exchange_drain(struct http_exchange *exchange);
 
 /* The client has gone. The protocol lets go, and the owner is told soon. Takes NULL. */
 void exchange_lose(struct http_exchange *exchange);
+
+enum exchange_wait exchange_present_wait(const struct http_exchange *exchange);
+
+/* Zero for WAIT_OWNER. */
+uint64_t exchange_timeout_ms(enum exchange_wait wait, const struct connection *connection);

@@ -14,9 +14,9 @@
 #include "common/core/memory.h"
 #include "exchange.h"
 #include "reader.h"
+#include "writer.h"
 
 enum {
-    HALF_CLOSED_GRACE_MS = 1000,
     /* With more of a body than this unwanted, a new connection is cheaper than the rest of it. */
     WORTH_DISCARDING_MAX = MIB,
 };
@@ -28,23 +28,12 @@ enum phase {
     TUNNELING,
 };
 
-/* What the connection's deadline is for. */
-enum wait {
-    WAIT_OWNER,
-    WAIT_REQUEST,
-    WAIT_HEAD,
-    WAIT_BODY,
-    WAIT_DUPLEX_BODY,
-    WAIT_DISCARD,
-    WAIT_HALF_CLOSED,
-};
-
 struct http1 {
     struct connection *connection;
     struct http_reader reader;
     struct http_exchange *exchange; /* while SERVING or TUNNELING */
     enum phase phase;
-    enum wait wait;
+    enum exchange_wait wait;
     bool is_http_1_0;
     bool keep_alive;
     bool chunked; /* the response is */
@@ -81,32 +70,24 @@ static bool can_keep_alive(const struct http1 *http)
            (request_is_read(http) || !body_is_unwanted);
 }
 
-static void append_header(struct buffer *out, const char *name, const char *value)
-{
-    buffer_append_text(out, name);
-    buffer_append_text(out, ": ");
-    buffer_append_text(out, value);
-    buffer_append_text(out, "\r\n");
-}
-
 static void append_framing(const struct http1 *http, struct buffer *out)
 {
     const struct http_response_head *response = &http->exchange->response;
     if (http->chunked) {
-        append_header(out, "transfer-encoding", "chunked");
+        http_append_header(out, "transfer-encoding", "chunked");
     } else if (response->content_length != HTTP_STREAMED) {
         buffer_printf(out, "content-length: %" PRId64 "\r\n", response->content_length);
     }
     if (http->phase == TUNNELING) {
         const char *protocol = header_list_get(&response->headers, "upgrade");
-        append_header(out, "connection", "Upgrade");
-        append_header(out, "upgrade",
-                      protocol != NULL ? protocol
-                                       : http_header(&http->exchange->request, "upgrade"));
+        http_append_header(out, "connection", "Upgrade");
+        http_append_header(out, "upgrade",
+                           protocol != NULL ? protocol
+                                            : http_header(&http->exchange->request, "upgrade"));
     } else if (!http->keep_alive) {
-        append_header(out, "connection", "close");
+        http_append_header(out, "connection", "close");
     } else if (http->is_http_1_0) {
-        append_header(out, "connection", "keep-alive");
+        http_append_header(out, "connection", "keep-alive");
     }
 }
 
@@ -132,7 +113,7 @@ static void on_start(void *stream)
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct http_header *header = &response->headers.items[i];
         if (!header_is_hop_by_hop(header->name)) {
-            append_header(out, header->name, header->value);
+            http_append_header(out, header->name, header->value);
         }
     }
     append_framing(http, out);
@@ -308,55 +289,32 @@ static bool wants_input(const struct http1 *http)
         return false;
     }
     if (http->exchange != NULL) {
-        return !http->exchange->paused && !http->exchange->body_ended;
+        return exchange_wants_body(http->exchange);
     }
     /* A client that asks and never reads must not make answers pile up. */
     return http->phase == DISCARDING || connection_backlog(http->connection) < OUTPUT_HIGH_MARK;
 }
 
-static enum wait present_wait(const struct http1 *http)
+static enum exchange_wait present_wait(const struct http1 *http)
 {
     if (http->phase == AWAITING) {
-        return http_reader_is_in_head(&http->reader) ? WAIT_HEAD : WAIT_REQUEST;
+        return http_reader_is_in_head(&http->reader) ? WAIT_HEAD : WAIT_IDLE;
     }
     if (http->phase == DISCARDING) {
         return WAIT_DISCARD;
     }
-    if (http->phase == SERVING && http->connection->peer_closed) {
-        return WAIT_HALF_CLOSED;
+    if (http->phase == TUNNELING || http->exchange == NULL) {
+        return WAIT_OWNER;
     }
-    if (http->phase == SERVING && wants_input(http)) {
-        return http->exchange->response.status == 0 ? WAIT_BODY : WAIT_DUPLEX_BODY;
-    }
-    return WAIT_OWNER;
-}
-
-static uint64_t timeout_of(enum wait wait, const struct http_limits *limits)
-{
-    switch (wait) {
-    case WAIT_REQUEST:
-    case WAIT_DUPLEX_BODY: /* a conversation may fall silent for long */
-        return limits->idle_timeout_ms;
-    case WAIT_HEAD:
-        return limits->head_timeout_ms;
-    case WAIT_BODY:
-        return limits->body_timeout_ms;
-    case WAIT_DISCARD:
-        return DISCARD_TIMEOUT_MS;
-    case WAIT_HALF_CLOSED:
-        return HALF_CLOSED_GRACE_MS;
-    default:
-        return 0;
-    }
+    return http->connection->peer_closed ? WAIT_HALF_CLOSED : exchange_present_wait(http->exchange);
 }
 
 static void renew_deadline(struct http1 *http, bool progressed)
 {
-    enum wait wait = present_wait(http);
+    enum exchange_wait wait = present_wait(http);
     if (wait != http->wait || (progressed && wait != WAIT_DISCARD)) {
         http->wait = wait;
-        connection_set_deadline(http->connection,
-                                timeout_of(wait, &http->connection->set->options.limits));
+        connection_set_deadline(http->connection, exchange_timeout_ms(wait, http->connection));
     }
 }
 
@@ -388,6 +346,10 @@ static void advance(void *session)
 static void on_deadline(void *session)
 {
     struct http1 *http = session;
+    if (http->wait != present_wait(http)) {
+        renew_deadline(http, false);
+        return;
+    }
     if (http->wait != WAIT_HEAD && http->wait != WAIT_BODY) {
         give_up(http);
         return;

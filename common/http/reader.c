@@ -4,7 +4,6 @@
 #include "reader.h"
 
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -203,13 +202,4 @@ void http_reader_free(struct http_reader *reader)
 {
     http_head_free(&reader->head);
     buffer_free(&reader->lines);
-}
-
-void http_append_chunk(struct buffer *out, struct bytes bytes)
-{
-    char size[CHUNK_DIGITS_MAX + sizeof("\r\n")];
-    snprintf(size, sizeof(size), "%zx\r\n", bytes.size);
-    buffer_append_text(out, size);
-    buffer_append(out, bytes);
-    buffer_append_text(out, "\r\n");
 }

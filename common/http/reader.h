@@ -46,6 +46,3 @@ enum http_event http_reader_next(struct http_reader *reader, struct bytes *input
 bool http_reader_is_in_head(const struct http_reader *reader);
 
 void http_reader_free(struct http_reader *reader);
-
-/* Appends `bytes` as one chunk. No bytes make the last chunk, which ends the body. */
-void http_append_chunk(struct buffer *out, struct bytes bytes);

@@ -10,6 +10,7 @@
 #include "common/core/text.h"
 #include "connection.h"
 #include "http1.h"
+#include "http2.h"
 
 enum {
     HEAD_TIMEOUT_MS = 30000,
@@ -35,7 +36,11 @@ static void choose_protocol(void *session)
     if (connection->input.size == 0 && !connection->input_ended) {
         return;
     }
-    http1_serve(connection);
+    if (connection->tls != NULL && tls_chose_http2(connection->tls)) {
+        http2_serve(connection);
+    } else {
+        http1_serve(connection);
+    }
     connection->protocol->advance(connection->session);
 }
 

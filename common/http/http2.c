@@ -1,0 +1,278 @@
+/* HTTP/2 on one connection, through nghttp2. Each turn feeds it the input, lets every stream talk
+ * to its owner, and collects the output.
+ *
+ * The connection's window is given back as soon as data arrives, and a stream's only when its owner
+ * takes the data. So a paused request holds up no other. */
+#include "http2.h"
+
+#include "common/core/clock.h"
+#include "common/core/memory.h"
+#include "http2_stream.h"
+
+enum {
+    STREAMS_MAX = 256,
+    CONNECTION_WINDOW = 16 * MIB,
+    /* Past this many frames that the client has yet to read, its own go unread. */
+    QUEUED_FRAMES_MAX = 4 * STREAMS_MAX,
+    /* A request that is cancelled at once escapes the limit on streams, yet starts work. */
+    CANCELLATIONS_MAX = 4 * STREAMS_MAX,
+    CANCELLATION_PERIOD_MS = 10000,
+};
+
+struct http2 {
+    struct connection *connection;
+    nghttp2_session *framer;
+    TAILQ_HEAD(, http2_stream) streams;
+    bool awaits_request; /* the deadline for that is set */
+    unsigned cancellations;
+    uint64_t period_start_ms;
+};
+
+static bool opens_request(const nghttp2_frame *frame)
+{
+    return frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST;
+}
+
+static int on_begin_headers(nghttp2_session *framer, const nghttp2_frame *frame, void *session)
+{
+    struct http2 *http = session;
+    if (opens_request(frame)) {
+        int32_t id = frame->hd.stream_id;
+        struct http2_stream *stream = http2_stream_new(http->connection, framer, id);
+        TAILQ_INSERT_TAIL(&http->streams, stream, link);
+        nghttp2_session_set_stream_user_data(framer, id, stream);
+        http->awaits_request = false;
+        connection_set_deadline(http->connection, 0);
+    }
+    return 0;
+}
+
+static int on_header(nghttp2_session *framer, const nghttp2_frame *frame, const uint8_t *name,
+                     size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
+                     void *session)
+{
+    struct http2_stream *stream = nghttp2_session_get_stream_user_data(framer, frame->hd.stream_id);
+    if (stream != NULL && opens_request(frame)) {
+        http2_stream_add_header(stream, BYTES_OF(name, name_size), BYTES_OF(value, value_size));
+    }
+    return 0;
+}
+
+/* By default nghttp2 would drop such a header, and serve the rest as if it were the whole. */
+static int on_invalid_header(nghttp2_session *framer, const nghttp2_frame *frame,
+                             const uint8_t *name, size_t name_size, const uint8_t *value,
+                             size_t value_size, uint8_t flags, void *session)
+{
+    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
+}
+
+static int on_data(nghttp2_session *framer, uint8_t flags, int32_t id, const uint8_t *data,
+                   size_t size, void *session)
+{
+    struct http2_stream *stream = nghttp2_session_get_stream_user_data(framer, id);
+    if (stream != NULL) {
+        http2_stream_add_body(stream, BYTES_OF(data, size));
+    }
+    nghttp2_session_consume_connection(framer, size);
+    return 0;
+}
+
+static int on_frame(nghttp2_session *framer, const nghttp2_frame *frame, void *session)
+{
+    struct http2_stream *stream = nghttp2_session_get_stream_user_data(framer, frame->hd.stream_id);
+    if (stream == NULL || (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA)) {
+        return 0;
+    }
+    if (opens_request(frame)) {
+        stream->phase = HTTP2_HEAD_READ;
+    }
+    if ((frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0) {
+        stream->request_ended = true;
+    }
+    return 0;
+}
+
+/* Such as a head that is too large to send. Without a reset, its client would wait for ever. */
+static int on_frame_not_sent(nghttp2_session *framer, const nghttp2_frame *frame, int cause,
+                             void *session)
+{
+    struct http2_stream *stream = nghttp2_session_get_stream_user_data(framer, frame->hd.stream_id);
+    if (stream != NULL && frame->hd.type == NGHTTP2_HEADERS && stream->phase != HTTP2_RESET) {
+        http2_stream_reset(stream, NGHTTP2_INTERNAL_ERROR);
+    }
+    return 0;
+}
+
+static void count_cancellation(struct http2 *http)
+{
+    uint64_t now_ms = clock_steady_ms();
+    if (now_ms - http->period_start_ms > CANCELLATION_PERIOD_MS) {
+        http->period_start_ms = now_ms;
+        http->cancellations = 0;
+    }
+    if (++http->cancellations > CANCELLATIONS_MAX) {
+        nghttp2_session_terminate_session(http->framer, NGHTTP2_ENHANCE_YOUR_CALM);
+    }
+}
+
+static void remove_stream(struct http2 *http, struct http2_stream *stream)
+{
+    TAILQ_REMOVE(&http->streams, stream, link);
+    http2_stream_free(stream);
+}
+
+static int on_stream_closed(nghttp2_session *framer, int32_t id, uint32_t code, void *session)
+{
+    struct http2 *http = session;
+    struct http2_stream *stream = nghttp2_session_get_stream_user_data(framer, id);
+    if (stream == NULL) {
+        return 0;
+    }
+    if (!stream->answered) {
+        count_cancellation(http);
+    }
+    nghttp2_session_set_stream_user_data(framer, id, NULL);
+    remove_stream(http, stream);
+    return 0;
+}
+
+/* These two return whether the session can go on. */
+
+static bool receive_frames(struct http2 *http)
+{
+    struct buffer *input = &http->connection->input;
+    if (input->size == 0 ||
+        nghttp2_session_get_outbound_queue_size(http->framer) > QUEUED_FRAMES_MAX) {
+        return true;
+    }
+    ssize_t taken = nghttp2_session_mem_recv(http->framer, input->data, input->size);
+    buffer_consume(input, input->size);
+    return taken >= 0;
+}
+
+static bool send_frames(struct http2 *http)
+{
+    while (connection_backlog(http->connection) < OUTPUT_HIGH_MARK) {
+        const uint8_t *frame = NULL;
+        ssize_t size = nghttp2_session_mem_send(http->framer, &frame);
+        if (size <= 0) {
+            return size == 0 && nghttp2_session_want_read(http->framer);
+        }
+        buffer_append(&http->connection->output, BYTES_OF(frame, (size_t)size));
+        if (http->connection->input.size > 0) {
+            connection_wake(http->connection); /* it was left for a shorter queue */
+        }
+    }
+    return true;
+}
+
+/* nghttp2 is not called again, so it does not mind that its streams' data is gone. */
+static void remove_all_streams(struct http2 *http)
+{
+    struct http2_stream *stream;
+    TAILQ_FOREACH_SAFE(stream, &http->streams, link, next) {
+        remove_stream(http, stream);
+    }
+}
+
+static void end_session(struct http2 *http)
+{
+    remove_all_streams(http);
+    connection_close(http->connection);
+}
+
+static void note_idleness(struct http2 *http)
+{
+    bool is_serving = false;
+    struct http2_stream *stream;
+    TAILQ_FOREACH(stream, &http->streams, link) {
+        is_serving |= stream->phase == HTTP2_SERVING;
+    }
+    connection_set_idle(http->connection, !is_serving);
+    if (TAILQ_EMPTY(&http->streams) && !http->awaits_request) {
+        http->awaits_request = true;
+        connection_set_deadline(http->connection, exchange_timeout_ms(WAIT_IDLE, http->connection));
+    }
+}
+
+static void advance(void *session)
+{
+    struct http2 *http = session;
+    if (!receive_frames(http) || http->connection->input_ended) {
+        end_session(http);
+        return;
+    }
+    struct http2_stream *stream;
+    TAILQ_FOREACH(stream, &http->streams, link) {
+        http2_stream_advance(stream);
+    }
+    if (http->connection->over_limit && !TAILQ_EMPTY(&http->streams)) {
+        nghttp2_submit_goaway(http->framer, NGHTTP2_FLAG_NONE,
+                              nghttp2_session_get_last_proc_stream_id(http->framer),
+                              NGHTTP2_NO_ERROR, NULL, 0);
+    }
+    if (send_frames(http)) {
+        note_idleness(http);
+    } else {
+        end_session(http);
+    }
+}
+
+static void on_deadline(void *session)
+{
+    struct http2 *http = session;
+    nghttp2_session_terminate_session(http->framer, NGHTTP2_NO_ERROR);
+    send_frames(http);
+    end_session(http);
+}
+
+static void on_closed(void *session)
+{
+    struct http2 *http = session;
+    remove_all_streams(http);
+    nghttp2_session_del(http->framer);
+    free(http);
+}
+
+/* Each of these calls can fail only for want of memory: see memory.h. */
+static nghttp2_session *new_framer(struct http2 *http)
+{
+    nghttp2_session_callbacks *callbacks = NULL;
+    nghttp2_option *options = NULL;
+    if (nghttp2_session_callbacks_new(&callbacks) != 0 || nghttp2_option_new(&options) != 0) {
+        abort();
+    }
+    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
+    nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks, on_invalid_header);
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
+    nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, on_frame_not_sent);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
+    nghttp2_option_set_no_auto_window_update(options, 1);
+    nghttp2_option_set_no_closed_streams(options, 1);
+    nghttp2_session *framer = NULL;
+    if (nghttp2_session_server_new2(&framer, callbacks, http, options) != 0) {
+        abort();
+    }
+    nghttp2_option_del(options);
+    nghttp2_session_callbacks_del(callbacks);
+    return framer;
+}
+
+void http2_serve(struct connection *connection)
+{
+    static const struct protocol protocol = {advance, on_deadline, on_closed};
+    static const nghttp2_settings_entry settings[] = {
+        {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAMS_MAX},
+        {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_SIZE_MAX},
+    };
+    struct http2 *http = NEW(struct http2);
+    http->connection = connection;
+    http->framer = new_framer(http);
+    TAILQ_INIT(&http->streams);
+    nghttp2_submit_settings(http->framer, NGHTTP2_FLAG_NONE, settings, COUNT_OF(settings));
+    nghttp2_session_set_local_window_size(http->framer, NGHTTP2_FLAG_NONE, 0, CONNECTION_WINDOW);
+    connection->protocol = &protocol;
+    connection->session = http;
+}
