@@ -6,7 +6,7 @@
 
 /* ---- Written by the active broker, under its epoch ---- */
 
-/* Hash: format, id, epoch, generation. */
+/* Hash: format, id, epoch. */
 #define KEY_CLUSTER "warren:cluster"
 /* The active broker's name, for as long as it renews it. */
 #define KEY_LEASE "warren:lease"
@@ -24,6 +24,9 @@
 #define KEY_ALL_NODES "warren:all-nodes"
 /* Node name -> node_record. */
 #define KEY_NODE "warren:node:%s"
+/* Hash: node name -> its generation, the count of sandboxes ever placed on it. A worker that has
+ * seen a higher one shows that Redis was rolled back. */
+#define KEY_GENERATIONS "warren:generations"
 
 /* ---- Written by gateways ---- */
 

@@ -4,7 +4,6 @@
 #include "message.h"
 
 #include <msgpack.h>
-#include <stdalign.h>
 #include <string.h>
 
 #include "memory.h"
@@ -88,13 +87,11 @@ struct reader {
 
 static void *zone_new(const struct reader *reader, size_t size)
 {
-    /* The zone aligns only to an int. */
-    size_t alignment = alignof(max_align_t);
-    char *memory = msgpack_zone_malloc(reader->zone, size + alignment);
+    void *memory = msgpack_zone_malloc(reader->zone, size);
     if (memory == NULL) {
         abort();
     }
-    return memset(memory + alignment - (uintptr_t)memory % alignment, 0, size);
+    return memset(memory, 0, size);
 }
 
 static bool expect(const struct reader *reader, bool holds, const char *name)

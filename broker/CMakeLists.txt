@@ -1,0 +1,7 @@
+warren_program(warren-broker broker SOURCES *.c */*.c LIBRARIES common)
+
+file(GLOB scripts CONFIGURE_DEPENDS */*.lua)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  warren_embed(broker_parts ${name}_script ${script})
+endforeach()

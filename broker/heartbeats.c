@@ -1,0 +1,147 @@
+#include "heartbeats.h"
+
+#include "common/core/clock.h"
+#include "common/core/log.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/host/settings.h"
+#include "driver.h"
+#include "reconcile.h"
+#include "store/store.h"
+
+enum {
+    TICK_MS = 500,
+    /* A silent host first gets no new work. Only after node_timeout are its sandboxes given up. */
+    AWAY_MS = 4000,
+    /* For what no reconnection reveals, such as an order that arrived very late. */
+    INVENTORY_INTERVAL_MS = 60 * 1000,
+};
+
+struct pending_answer {
+    struct bus_exchange *exchange;
+    struct node *node;
+    uint64_t generation;
+};
+
+static void answer(void *context)
+{
+    AUTO_FREE struct pending_answer *pending = context;
+    struct pool_status space[POOLS_PER_NODE_MAX];
+    struct heartbeat_reply reply = {
+        .cluster_id = store_cluster_id(),
+        .generation = pending->generation,
+        .epoch = store_epoch(),
+        .pools = pools_describe(&pending->node->host.pools, space),
+    };
+    bus_answer(pending->exchange, &reply, NULL);
+}
+
+static void connect_node(struct node *node, const struct heartbeat *beat)
+{
+    log_info("%s has joined", beat->info.name);
+    bool is_other_cluster =
+        !text_is_empty(beat->cluster_id) && !text_equal(beat->cluster_id, store_cluster_id());
+    if (is_other_cluster || beat->generation > node->generation) {
+        node->record->holds_strays = true;
+        node_save(node);
+    }
+    if (beat->generation > node->generation) {
+        node_raise_generation(node, beat->generation);
+    }
+    text_store(node->incarnation, sizeof(node->incarnation), beat->incarnation);
+    node->connected = true;
+    node->reconciled = false;
+    reconcile_node(node);
+}
+
+static uint64_t pools_fingerprint(const struct pools *pools)
+{
+    uint64_t sum = pools->count;
+    for (size_t i = 0; i < pools->count; i++) {
+        sum = (sum * 1031 + pools->items[i].target) * 1031 + pools->items[i].ready;
+    }
+    return sum;
+}
+
+void heartbeats_serve(struct bus_exchange *exchange, const void *request)
+{
+    const struct heartbeat *beat = request;
+    struct error err;
+    struct node *node = node_register(&beat->info, &err);
+    if (node == NULL) {
+        bus_answer(exchange, NULL, &err);
+        return;
+    }
+    bool is_joining = !node->connected || !text_equal(node->incarnation, beat->incarnation);
+    if (is_joining) {
+        connect_node(node, beat);
+    }
+    node->silent_ms = 0;
+    node->ready = beat->ready;
+    node->host.free_disk_mib = beat->free_disk_mib;
+    text_store(node->problem, sizeof(node->problem), beat->problem);
+    pools_note_report(&node->host.pools, beat->pools);
+    node_refresh(node);
+
+    /* A worker speaks only for its own sandboxes. */
+    for (size_t i = 0; i < beat->changes.count; i++) {
+        struct sandbox *sandbox = map_get(&node->sandboxes, beat->changes.items[i].id);
+        if (sandbox != NULL) {
+            driver_observe(sandbox, &beat->changes.items[i]);
+        }
+    }
+
+    struct pending_answer *pending = NEW(struct pending_answer);
+    *pending = (struct pending_answer){exchange, node, 0};
+    if (is_joining || beat->changes.count > 0) {
+        pending->generation = node->generation;
+        store_when_saved(answer, pending);
+    } else {
+        answer(pending);
+    }
+}
+
+static void tend_connected(struct node *node)
+{
+    node->round_age_ms += TICK_MS;
+    if (node->wants_inventory || node->round_age_ms >= INVENTORY_INTERVAL_MS) {
+        reconcile_node(node);
+    }
+    pools_shrink(&node->host.pools, clock_steady_ms());
+    uint64_t fingerprint = pools_fingerprint(&node->host.pools);
+    if (fingerprint != node->saved_pools) {
+        node->saved_pools = fingerprint;
+        node_save(node);
+    }
+}
+
+/* Silence is counted in ticks, not read from a clock, so the broker's own stall loses no host. */
+static void on_tick(void *context)
+{
+    for (size_t i = 0; i < node_count(); i++) {
+        struct node *node = node_at(i);
+        node->silent_ms += TICK_MS;
+        if (node->connected && node->silent_ms > AWAY_MS) {
+            log_warn("%s has gone silent", node->record->info.name);
+            node->connected = false;
+            node_refresh(node);
+        }
+        if (node->connected) {
+            tend_connected(node);
+        } else if (node->silent_ms > settings.node_timeout_ms) {
+            MAP_FOREACH(struct sandbox, sandbox, &node->sandboxes) {
+                driver_abandon(sandbox);
+            }
+        }
+    }
+}
+
+void heartbeats_start(void)
+{
+    timer_repeat(timer_new(on_tick, NULL), TICK_MS);
+    for (size_t i = 0; i < node_count(); i++) {
+        MAP_FOREACH(struct sandbox, sandbox, &node_at(i)->sandboxes) {
+            driver_advance(sandbox);
+        }
+    }
+}

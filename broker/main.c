@@ -1,0 +1,96 @@
+/* warren-broker: decides where sandboxes run, and takes them through their lifecycle.
+ *
+ * A broker stands by until it gets the lease, loads its state from Redis, and then serves. If it
+ * loses the lease or Redis it executes itself afresh, which is the surest way to forget. */
+#include <limits.h>
+#include <unistd.h>
+#include <uv.h>
+
+#include "common/core/log.h"
+#include "common/core/memory.h"
+#include "common/host/daemon.h"
+#include "first_key.h"
+#include "heartbeats.h"
+#include "operations.h"
+#include "store/store.h"
+
+static char **own_arguments;
+static bool leading;
+
+static bool admit(uint64_t epoch, struct error *err)
+{
+    return leading || error_set(err, ERR_NOT_LEADER, "this broker is standing by");
+}
+
+static const struct bus_route gateway_routes[] = {
+    {CALL_OPERATE, operations_serve},
+    {CALL_CLUSTER_STATUS, nodes_report},
+};
+
+static const struct bus_route worker_routes[] = {
+    {CALL_HEARTBEAT, heartbeats_serve},
+};
+
+static void lead(void *context)
+{
+    leading = true;
+    log_info("leading the cluster %s", store_cluster_id());
+    heartbeats_start();
+}
+
+static void after_operations(void *context)
+{
+    first_key_install();
+    store_when_saved(lead, NULL);
+}
+
+static void after_sandboxes(void *context)
+{
+    operations_load(after_operations);
+}
+
+static void after_nodes(void *context)
+{
+    sandboxes_load(after_sandboxes);
+}
+
+static void on_elected(void *context)
+{
+    nodes_load(after_nodes);
+}
+
+static void on_deposed(const struct error *err)
+{
+    log_warn("no longer leading, and starting afresh: %s", err->message);
+    char path[PATH_MAX];
+    size_t size = sizeof(path);
+    if (uv_exepath(path, &size) == 0) {
+        execv(path, own_arguments);
+    }
+    _exit(1); /* the executable was replaced, so leave it to the supervisor */
+}
+
+static bool start(struct error *err)
+{
+    static const struct bus_service gateways = {gateway_routes, COUNT_OF(gateway_routes), admit};
+    static const struct bus_service workers = {worker_routes, COUNT_OF(worker_routes), admit};
+    static const struct store_options store = {on_elected, on_deposed};
+    return first_key_check(err) &&
+           (bus_serve(settings.gateway_listen, &gateways, err) ||
+            error_wrap(err, "--gateway-listen")) &&
+           (bus_serve(settings.worker_listen, &workers, err) ||
+            error_wrap(err, "--worker-listen")) &&
+           store_open(&store, err);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct daemon broker = {
+        .program = PROGRAM_BROKER,
+        .name = "warren-broker",
+        .summary = "Places sandboxes on workers, and keeps their state in Redis.",
+        .start = start,
+    };
+    own_arguments = argv;
+    daemon_run(&broker, argv);
+}

@@ -1,0 +1,197 @@
+#include "nodes.h"
+
+#include <string.h>
+
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/host/settings.h"
+#include "schemas/redis_keys.h"
+#include "store/store.h"
+
+static struct map by_name;
+static struct host *hosts[NODES_MAX];
+static task_fn on_loaded;
+
+struct node *node_find(const char *name)
+{
+    return map_get(&by_name, name);
+}
+
+size_t node_count(void)
+{
+    return map_count(&by_name);
+}
+
+struct node *node_at(size_t index)
+{
+    return (struct node *)hosts[index];
+}
+
+struct pool_limits node_pool_limits(void)
+{
+    return (struct pool_limits){.floor = settings.pool, .max = settings.pool_max};
+}
+
+void node_refresh(struct node *node)
+{
+    const struct node_record *record = node->record;
+    bool is_open = !record->cordoned && !record->draining;
+    node->host.takes_work =
+        is_open && node->connected && node->reconciled && text_is_empty(node->problem);
+
+    static const struct template_choice stock = {.name = STOCK_TEMPLATE};
+    const struct template_info *built = template_on_host(&stock, &record->info);
+    struct shape shape = {built == NULL ? NULL : built->digest, VCPUS_DEFAULT, MEMORY_MIB_DEFAULT};
+    pools_set_stock(&node->host.pools, built != NULL && is_open ? &shape : NULL,
+                    node_pool_limits());
+}
+
+static void set_record(struct node *node, const struct node_record *record)
+{
+    AUTO_FREE struct node_record *old = node->record;
+    node->record = MESSAGE_COPY(node_record, record);
+    node->host.info = &node->record->info;
+    node_refresh(node);
+}
+
+static struct node *add(const struct node_record *record)
+{
+    struct node *node = NEW(struct node);
+    set_record(node, record);
+    hosts[node_count()] = &node->host;
+    map_put(&by_name, record->info.name, node);
+    return node;
+}
+
+void node_save(struct node *node)
+{
+    struct pool_status space[POOLS_PER_NODE_MAX];
+    struct node_record record = *node->record;
+    record.pools = pools_describe(&node->host.pools, space);
+    store_put(node_record_type(), &record, 0, KEY_NODE, record.info.name);
+    store_write_words("SADD", KEY_ALL_NODES, record.info.name, NULL);
+}
+
+static bool is_same_info(const struct node_info *left, const struct node_info *right)
+{
+    AUTO_BUFFER left_bytes = {0};
+    AUTO_BUFFER right_bytes = {0};
+    MESSAGE_ENCODE(node_info, left, &left_bytes);
+    MESSAGE_ENCODE(node_info, right, &right_bytes);
+    return left_bytes.size == right_bytes.size &&
+           memcmp(left_bytes.data, right_bytes.data, left_bytes.size) == 0;
+}
+
+struct node *node_register(const struct node_info *info, struct error *err)
+{
+    struct node *node = node_find(info->name);
+    if (node != NULL && node->orders != NULL && is_same_info(info, node->host.info)) {
+        return node;
+    }
+    if (text_is_empty(info->name) || (node == NULL && node_count() == NODES_MAX)) {
+        error_set(err, ERR_INVALID, "a worker needs a name, and at most %d may join", NODES_MAX);
+        return NULL;
+    }
+    struct bus_client *orders = bus_client_open(info->order_address, err);
+    if (orders == NULL) {
+        return NULL;
+    }
+    bus_client_set_epoch(orders, store_epoch());
+    struct node_record record = node == NULL ? (struct node_record){0} : *node->record;
+    record.info = *info;
+    if (node == NULL) {
+        node = add(&record);
+    } else {
+        set_record(node, &record);
+    }
+    bus_client_close(node->orders);
+    node->orders = orders;
+    node_save(node);
+    return node;
+}
+
+void node_raise_generation(struct node *node, uint64_t generation)
+{
+    node->generation = generation;
+    struct redis_command command = {0};
+    redis_add(&command, "HSET");
+    redis_add(&command, KEY_GENERATIONS);
+    redis_add(&command, node->record->info.name);
+    redis_add_number(&command, generation);
+    store_write(&command);
+}
+
+struct node *nodes_place(const struct sandbox_spec *spec, struct placement *placement,
+                         struct error *err)
+{
+    static size_t turn;
+    if (!placement_choose(hosts, node_count(), turn++, spec, placement, err)) {
+        return NULL;
+    }
+    struct node *node = (struct node *)placement->host;
+    pools_take(&node->host.pools, &placement->shape);
+    node_raise_generation(node, node->generation + 1);
+    return node;
+}
+
+void nodes_report(struct bus_exchange *exchange, const void *request)
+{
+    size_t count = node_count();
+    AUTO_FREE struct node_status *statuses = NEW_ARRAY(struct node_status, count);
+    AUTO_FREE struct pool_status *pools = NEW_ARRAY(struct pool_status, count * POOLS_PER_NODE_MAX);
+    for (size_t i = 0; i < count; i++) {
+        const struct node *node = node_at(i);
+        statuses[i] = (struct node_status){
+            .record = *node->record,
+            .connected = node->connected,
+            .ready = node->ready && node->connected && node->reconciled,
+            .sandboxes = node->host.sandboxes,
+            .used_memory_mib = node->host.used_memory_mib,
+            .used_vcpus = node->host.used_vcpus,
+            .free_disk_mib = node->host.free_disk_mib,
+            .problem = node->problem,
+            .strays = node->strays,
+        };
+        statuses[i].record.pools =
+            pools_describe(&node->host.pools, &pools[i * POOLS_PER_NODE_MAX]);
+    }
+    struct cluster_status status = {.nodes = {statuses, count}, .epoch = store_epoch()};
+    bus_answer(exchange, &status, NULL);
+}
+
+static void load_node(const void *stored)
+{
+    const struct node_record *record = stored;
+    if (node_find(record->info.name) == NULL && node_count() < NODES_MAX) {
+        add(record);
+    }
+}
+
+static void on_generations(void *context, const redisReply *reply, const struct error *err)
+{
+    if (err != NULL) {
+        store_fail(err);
+        return;
+    }
+    for (size_t i = 0; i + 1 < reply->elements; i += 2) {
+        struct node *node = node_find(reply->element[i]->str);
+        if (node != NULL) {
+            text_to_number(reply->element[i + 1]->str, UINT64_MAX, &node->generation);
+        }
+    }
+    on_loaded(NULL);
+}
+
+static void load_generations(void *context)
+{
+    struct redis_command command = {0};
+    redis_add(&command, "HGETALL");
+    redis_add(&command, KEY_GENERATIONS);
+    redis_send(store_redis(), &command, on_generations, NULL);
+}
+
+void nodes_load(task_fn done)
+{
+    on_loaded = done;
+    store_scan(KEY_ALL_NODES, KEY_NODE, node_record_type(), load_node, load_generations);
+}

@@ -1,0 +1,59 @@
+/* The workers that have joined: what they say of themselves, and how to reach them. */
+#pragma once
+
+#include "common/bus/bus.h"
+#include "common/core/loop.h"
+#include "common/core/map.h"
+#include "rules/placement.h"
+
+/* Lives as long as the broker. */
+struct node {
+    struct host host; /* first, so that a placement's host is its node */
+    struct node_record *record;
+    uint64_t generation;
+    struct map sandboxes; /* that occupy it */
+
+    /* From its heartbeats. */
+    struct bus_client *orders;
+    char incarnation[ID_MAX + 1];
+    bool connected;
+    bool ready;
+    char problem[ERROR_MESSAGE_MAX + 1];
+    uint64_t silent_ms;
+    uint64_t saved_pools; /* a fingerprint of their sizes, as last saved */
+
+    /* For reconcile.c. */
+    bool reconciled; /* since it last connected */
+    bool reconciling;
+    bool wants_inventory;
+    uint64_t round; /* how many inventories were asked for */
+    uint64_t round_age_ms;
+    uint64_t strays;
+};
+
+struct node *node_find(const char *name);
+size_t node_count(void);
+struct node *node_at(size_t index);
+
+/* Reads the nodes from Redis. They count as away until they are heard from. */
+void nodes_load(task_fn done);
+
+/* Adds the node, or brings its address and capacity up to date, and saves any change. */
+struct node *node_register(const struct node_info *info, struct error *err);
+
+/* After a change to node->record or to the pools. */
+void node_save(struct node *node);
+
+/* After a change to anything that bears on whether it takes work. */
+void node_refresh(struct node *node);
+
+struct pool_limits node_pool_limits(void);
+
+/* Chooses a host, and counts the sandbox in that node's generation. */
+struct node *nodes_place(const struct sandbox_spec *spec, struct placement *placement,
+                         struct error *err);
+
+void node_raise_generation(struct node *node, uint64_t generation);
+
+/* The handler of CALL_CLUSTER_STATUS. */
+void nodes_report(struct bus_exchange *exchange, const void *request);

@@ -1,0 +1,148 @@
+#include "placement.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "common/core/text.h"
+
+enum {
+    /* How many hosts with room are compared: if one of them is warm, and at the most. */
+    SAMPLE_IF_WARM = 16,
+    SAMPLE_MAX = 64,
+    /* Room is measured in thousandths. */
+    ALL_ROOM = 1000,
+};
+
+/* In the order of the checks. The furthest that any host got explains a refusal. */
+enum fit {
+    FIT_NO_HOST,
+    FIT_NO_TEMPLATE,
+    FIT_NO_LABELS,
+    FIT_TOO_SMALL,
+    FIT_CLOSED,
+    FIT_FULL,
+    FIT_YES,
+};
+
+static bool has_label(const struct node_info *info, const struct variable *wanted)
+{
+    for (size_t i = 0; i < info->labels.count; i++) {
+        const struct variable *label = &info->labels.items[i];
+        if (text_equal(label->name, wanted->name)) {
+            return text_equal(label->value, wanted->value);
+        }
+    }
+    return false;
+}
+
+static enum fit fit_of(const struct host *host, const struct sandbox_spec *spec)
+{
+    const struct node_info *info = host->info;
+    for (size_t i = 0; i < spec->node_labels.count; i++) {
+        if (!has_label(info, &spec->node_labels.items[i])) {
+            return FIT_NO_LABELS;
+        }
+    }
+    if (spec->memory_mib > info->memory_mib || spec->vcpus > info->vcpus) {
+        return FIT_TOO_SMALL;
+    }
+    if (!host->takes_work) {
+        return FIT_CLOSED;
+    }
+    if (host->sandboxes >= info->max_sandboxes ||
+        host->used_memory_mib + spec->memory_mib > info->memory_mib ||
+        host->used_vcpus + spec->vcpus > info->vcpus) {
+        return FIT_FULL;
+    }
+    return FIT_YES;
+}
+
+static uint64_t share_left(uint64_t used, uint64_t capacity)
+{
+    return used >= capacity ? 0 : (capacity - used) * ALL_ROOM / capacity;
+}
+
+/* By its scarcest resource. Disks are sparse, so a host short of a whole one only ranks lower. */
+static uint64_t room_of(const struct host *host, const struct sandbox_spec *spec)
+{
+    uint64_t memory = share_left(host->used_memory_mib, host->info->memory_mib);
+    uint64_t vcpus = share_left(host->used_vcpus, host->info->vcpus);
+    uint64_t slots = share_left(host->sandboxes, host->info->max_sandboxes);
+    uint64_t room = MIN(memory, MIN(vcpus, slots));
+    bool short_of_disk = host->free_disk_mib < spec->disk_mib;
+    return short_of_disk ? room * host->free_disk_mib / spec->disk_mib : room;
+}
+
+static bool explain(enum fit fit, const struct sandbox_spec *spec,
+                    const struct template_choice *template, struct error *err)
+{
+    bool is_stock =
+        text_equal(template->name, STOCK_TEMPLATE) && template->digest_prefix[0] == '\0';
+    if (fit <= FIT_NO_TEMPLATE && !is_stock) {
+        return error_set(err, ERR_NO_TEMPLATE, "there is no template `%s`; the stock one is `%s`",
+                         spec->template_reference, STOCK_TEMPLATE);
+    }
+    switch (fit) {
+    case FIT_NO_LABELS:
+        return error_set(err, ERR_NO_CAPACITY, "no host has all the labels that were asked for");
+    case FIT_TOO_SMALL:
+        return error_invalid(err, "resources",
+                             "no host is large enough for %" PRIu64 " vCPUs and %" PRIu64 " MiB",
+                             spec->vcpus, spec->memory_mib);
+    case FIT_FULL:
+        return error_set(err, ERR_NO_CAPACITY,
+                         "the hosts are full: none has room for %" PRIu64 " vCPUs and %" PRIu64
+                         " MiB more",
+                         spec->vcpus, spec->memory_mib);
+    default:
+        return error_set(err, ERR_NO_CAPACITY,
+                         "no host takes work: each is away, cordoned, or low on disk or memory");
+    }
+}
+
+bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
+                      const struct sandbox_spec *spec, struct placement *placement,
+                      struct error *err)
+{
+    struct template_choice template;
+    if (!template_parse(spec->template_reference, &template, err)) {
+        return false;
+    }
+    enum fit best_fit = FIT_NO_HOST;
+    uint64_t best_score = 0;
+    size_t compared = 0;
+    for (size_t step = 0; step < count; step++) {
+        struct host *host = hosts[(turn + step) % count];
+        const struct template_info *built = template_on_host(&template, host->info);
+        enum fit fit = built == NULL ? FIT_NO_TEMPLATE : fit_of(host, spec);
+        best_fit = MAX(best_fit, fit);
+        if (fit != FIT_YES) {
+            continue;
+        }
+        struct shape shape = {built->digest, spec->vcpus, spec->memory_mib};
+        bool is_warm = pools_ready(&host->pools, &shape) > 0;
+        uint64_t score = room_of(host, spec) + (is_warm ? ALL_ROOM + 1 : 0);
+        if (compared == 0 || score > best_score) {
+            best_score = score;
+            *placement = (struct placement){host, built->name, shape};
+        }
+        if (++compared >= (best_score > ALL_ROOM ? SAMPLE_IF_WARM : SAMPLE_MAX)) {
+            break;
+        }
+    }
+    return compared > 0 || explain(best_fit, spec, &template, err);
+}
+
+void host_reserve(struct host *host, const struct sandbox_spec *spec)
+{
+    host->sandboxes++;
+    host->used_memory_mib += spec->memory_mib;
+    host->used_vcpus += spec->vcpus;
+}
+
+void host_release(struct host *host, const struct sandbox_spec *spec)
+{
+    host->sandboxes--;
+    host->used_memory_mib -= spec->memory_mib;
+    host->used_vcpus -= spec->vcpus;
+}

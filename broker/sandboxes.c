@@ -1,0 +1,196 @@
+#include "sandboxes.h"
+
+#include <sys/param.h>
+
+#include "common/core/clock.h"
+#include "common/core/log.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/host/settings.h"
+#include "rules/lifecycle.h"
+#include "schemas/redis_keys.h"
+#include "store/store.h"
+
+enum {
+    /* A failed sandbox stays listed until its deadline, so that its owner can read why. */
+    FAILED_KEEP_MIN_MS = 60 * 1000,
+    FAILED_KEEP_MAX_MS = 24 * 60 * 60 * 1000,
+};
+
+static struct map by_id;
+
+struct sandbox *sandbox_find(const char *id)
+{
+    return map_get(&by_id, id);
+}
+
+void sandbox_free(struct sandbox *sandbox)
+{
+    timer_free(sandbox->expiry);
+    free(sandbox->report);
+    free(sandbox->record);
+    free(sandbox);
+}
+
+/* Operations on a failed sandbox end at once, so none is left to finish here. */
+static void on_expiry(void *context)
+{
+    struct sandbox *sandbox = context;
+    sandbox_set_state(sandbox, STATE_DELETED);
+    sandbox_free(sandbox);
+}
+
+static void watch_failed(struct sandbox *sandbox)
+{
+    const struct sandbox_record *record = sandbox->record;
+    uint64_t due = MIN(MAX(record->expires_at, record->updated_at + FAILED_KEEP_MIN_MS),
+                       record->updated_at + FAILED_KEEP_MAX_MS);
+    uint64_t now = clock_unix_ms();
+    if (sandbox->expiry == NULL) {
+        sandbox->expiry = timer_new(on_expiry, sandbox);
+    }
+    timer_start(sandbox->expiry, due > now ? due - now : 0);
+}
+
+static struct sandbox *add(const struct sandbox_record *record, struct node *node)
+{
+    struct sandbox *sandbox = NEW(struct sandbox);
+    sandbox->record = MESSAGE_COPY(sandbox_record, record);
+    sandbox->node = node;
+    TAILQ_INIT(&sandbox->operations);
+    map_put(&by_id, record->id, sandbox);
+    if (node != NULL) {
+        map_put(&node->sandboxes, record->id, sandbox);
+        host_reserve(&node->host, &record->spec);
+    }
+    return sandbox;
+}
+
+static void save(const struct sandbox_record *record)
+{
+    store_put(sandbox_record_type(), record, 0, KEY_SANDBOX, record->id);
+}
+
+static void list(const struct sandbox_record *record)
+{
+    AUTO_FREE char *tenant_key = text_format(KEY_TENANT_SANDBOXES, record->tenant);
+    store_write_words("ZADD", tenant_key, "0", record->id, NULL);
+    store_write_words("SADD", KEY_ALL_SANDBOXES, record->id, NULL);
+}
+
+static void erase(const struct sandbox_record *record)
+{
+    AUTO_FREE char *key = text_format(KEY_SANDBOX, record->id);
+    AUTO_FREE char *tenant_key = text_format(KEY_TENANT_SANDBOXES, record->tenant);
+    store_write_words("DEL", key, NULL);
+    store_write_words("ZREM", tenant_key, record->id, NULL);
+    store_write_words("SREM", KEY_ALL_SANDBOXES, record->id, NULL);
+}
+
+static uint64_t given_or(uint64_t given, uint64_t fallback)
+{
+    return given != 0 ? given : fallback;
+}
+
+struct sandbox *sandbox_create(const char *id, const char *tenant, const struct sandbox_spec *spec,
+                               struct error *err)
+{
+    if (sandbox_find(id) != NULL) {
+        error_set(err, ERR_EXISTS, "the sandbox %s exists already", id);
+        return NULL;
+    }
+    struct sandbox_record record = {.id = id, .tenant = tenant, .spec = *spec};
+    record.spec.vcpus = given_or(spec->vcpus, VCPUS_DEFAULT);
+    record.spec.memory_mib = given_or(spec->memory_mib, MEMORY_MIB_DEFAULT);
+    record.spec.disk_mib = MAX(given_or(spec->disk_mib, DISK_MIB_DEFAULT), DISK_MIB_MIN);
+    record.spec.deadline.timeout_ms = given_or(spec->deadline.timeout_ms, settings.idle_timeout_ms);
+
+    struct placement placement;
+    struct node *node = nodes_place(&record.spec, &placement, err);
+    if (node == NULL) {
+        return NULL;
+    }
+    record.template_name = placement.template_name;
+    record.template_digest = placement.shape.template_digest;
+    record.state = STATE_CREATING;
+    record.node = node->record->info.name;
+    record.vmm = node->record->info.vmm;
+    record.accelerator = node->record->info.accelerator;
+    record.created_at = clock_unix_ms();
+    record.updated_at = record.created_at;
+    record.expires_at = record.created_at + record.spec.deadline.timeout_ms;
+    save(&record);
+    list(&record);
+    return add(&record, node);
+}
+
+static void leave_host(struct sandbox *sandbox)
+{
+    struct node *node = TAKE(sandbox->node);
+    if (node != NULL) {
+        map_remove(&node->sandboxes, sandbox->record->id);
+        host_release(&node->host, &sandbox->record->spec);
+    }
+}
+
+void sandbox_apply(struct sandbox *sandbox, const struct sandbox_status *status)
+{
+    AUTO_FREE struct sandbox_record *old = sandbox->record;
+    struct sandbox_record record = *old;
+    record.state = status->state;
+    record.updated_at = clock_unix_ms();
+    record.revision = MAX(old->revision, status->revision);
+    record.expires_at = given_or(status->expires_at, old->expires_at);
+    record.from_pool = old->from_pool || status->from_pool;
+    if (!lifecycle_occupies_host(status->state) && old->end_reason == 0) {
+        record.end_reason = status->end_reason;
+        record.end_message = status->end_message;
+    }
+    sandbox->record = MESSAGE_COPY(sandbox_record, &record);
+
+    if (!lifecycle_occupies_host(status->state)) {
+        leave_host(sandbox);
+    }
+    if (status->state == STATE_DELETED) {
+        map_remove(&by_id, record.id);
+        erase(&record);
+        return;
+    }
+    save(&record);
+    if (status->state == STATE_FAILED) {
+        log_warn("%s has failed: %s", record.id, sandbox->record->end_message);
+        watch_failed(sandbox);
+    }
+}
+
+void sandbox_set_state(struct sandbox *sandbox, enum sandbox_state state)
+{
+    if (sandbox->record->state != state) {
+        sandbox_apply(sandbox, &(struct sandbox_status){.state = state});
+    }
+}
+
+static void load_sandbox(const void *stored)
+{
+    const struct sandbox_record *record = stored;
+    if (sandbox_find(record->id) != NULL) {
+        return;
+    }
+    if (record->state == STATE_FAILED) {
+        watch_failed(add(record, NULL));
+        return;
+    }
+    struct sandbox *sandbox = add(record, node_find(record->node));
+    if (sandbox->node == NULL) {
+        sandbox_apply(sandbox, &(struct sandbox_status){
+                                   .state = STATE_FAILED,
+                                   .end_reason = END_HOST_LOST,
+                                   .end_message = "its host is no longer in the cluster",
+                               });
+    }
+}
+
+void sandboxes_load(task_fn done)
+{
+    store_scan(KEY_ALL_SANDBOXES, KEY_SANDBOX, sandbox_record_type(), load_sandbox, done);
+}
