@@ -41,19 +41,17 @@ static bool describe(int fd, struct address *address, struct error *err)
     struct sockaddr_storage bound = {0};
     socklen_t size = sizeof(bound);
     char host[HOST_TEXT_MAX];
-    char port[sizeof("65535")];
+    char *port = address->port;
     if (getsockname(fd, (struct sockaddr *)&bound, &size) != 0 ||
-        getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port, sizeof(port),
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+        getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port,
+                    sizeof(address->port), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
         return error_set(err, ERR_INTERNAL, "cannot tell which address was bound");
     }
     if (bound.ss_family == AF_INET6) {
-        address->port = ntohs(((struct sockaddr_in6 *)&bound)->sin6_port);
         snprintf(address->listen, sizeof(address->listen), "[%s]:%s", host, port);
         snprintf(address->url, sizeof(address->url), "http://[%s]:%s",
                  text_equal(host, "::") ? "::1" : host, port);
     } else {
-        address->port = ntohs(((struct sockaddr_in *)&bound)->sin_port);
         snprintf(address->listen, sizeof(address->listen), "%s:%s", host, port);
         snprintf(address->url, sizeof(address->url), "http://%s:%s",
                  text_equal(host, "0.0.0.0") ? "127.0.0.1" : host, port);

@@ -1,8 +1,6 @@
 /* The address of the HTTP API. */
 #pragma once
 
-#include <stdint.h>
-
 #include "common/core/error.h"
 
 enum {
@@ -12,7 +10,7 @@ enum {
 struct address {
     char listen[ADDRESS_TEXT_MAX]; /* a numeric HOST:PORT, for the gateway */
     char url[ADDRESS_TEXT_MAX];    /* for clients on this machine */
-    uint16_t port;
+    char port[sizeof("65535")];
     int reservation; /* the caller's to close */
 };
 

@@ -164,7 +164,7 @@ static bool link_env(const struct data_dir *dir, struct error *err)
 
 bool data_dir_publish(const struct data_dir *dir, const struct address *address, struct error *err)
 {
-    AUTO_FREE char *domain = text_format("localhost:%u", address->port);
+    AUTO_FREE char *domain = text_format("localhost:%s", address->port);
     /* A URL left unset would send E2B's clients, with our key, to E2B's own service. */
     const char *const variables[][2] = {
         {"WARREN_URL", address->url},

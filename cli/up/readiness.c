@@ -51,7 +51,6 @@ static void count_node(const json_t *node, struct readiness *readiness)
     }
     if (json_is_true(json_object_get(node, "ready"))) {
         readiness->ready_workers++;
-        readiness->emulated |= !text_equal(text_in(node, "accelerator"), "kvm");
     } else if (!text_is_empty(text_in(node, "problem"))) {
         readiness->worker_has_problem = true;
         snprintf(readiness->obstacle, sizeof(readiness->obstacle), "%s: %s", text_in(node, "name"),

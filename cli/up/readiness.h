@@ -7,7 +7,6 @@
 
 struct readiness {
     size_t ready_workers;
-    bool emulated;                        /* whether any of them lacks KVM */
     char obstacle[ERROR_MESSAGE_MAX + 1]; /* what the others wait for, as far as is known */
     bool worker_has_problem;              /* whether a worker itself named that obstacle */
 };

@@ -38,11 +38,6 @@ static void print_help(void)
 
 static void print_banner(const struct cluster *cluster)
 {
-    if (cluster->readiness.emulated) {
-        fputs("Warning: guests run under emulation, without KVM. That is slow, and it is not a\n"
-              "security boundary: do not run code that you distrust.\n",
-              stderr);
-    }
     printf("Warren is ready at %s\n"
            "  Try it:    warren run -- python3 -c 'print(1)'\n"
            "  For SDKs:  source %s\n"
