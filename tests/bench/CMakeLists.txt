@@ -1,0 +1,10 @@
+# The benchmark's baselines need two small programs.
+
+add_executable(first-answer first_answer.c)
+target_link_libraries(first-answer PRIVATE common)
+
+add_executable(raw-guest raw_guest.c)
+target_link_libraries(raw-guest PRIVATE warren_flags -static)
+
+set_target_properties(first-answer raw-guest PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)

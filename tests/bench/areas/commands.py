@@ -1,0 +1,68 @@
+"""Running commands in a sandbox, and streaming their output."""
+
+from collections.abc import Iterator
+
+from harness import Cluster, Sandbox, resident_kib
+
+from ..bare_qemu import MIB, BareQemu
+from ..client import Client
+from ..context import Bench
+from ..results import Result, Timings
+
+BATCH = 5
+FLAT_MEMORY_MIB = 8
+
+# The guest's cheapest way to start a program and wait for it. The first runs only warm it up.
+SPAWN_LOOP = f"""
+import os, time
+times = []
+for _ in range({2 * BATCH}):
+    start = time.perf_counter()
+    os.waitpid(os.posix_spawn("/usr/bin/true", ["true"], {{}}), 0)
+    times.append((time.perf_counter() - start) * 1000)
+print(*times[{BATCH}:])
+"""
+
+
+def measure(bench: Bench) -> Iterator[Result]:
+    with bench.cluster(pool=0) as cluster:
+        bare = BareQemu(cluster)
+        with cluster.api.create() as sandbox:
+            yield exec_true(bench, sandbox)
+            yield from streaming(bench, cluster, sandbox, bare)
+
+
+def exec_true(bench: Bench, sandbox: Sandbox) -> Result:
+    execs, baseline = Timings(), Timings()
+    with Client(sandbox.api) as client:
+        for _ in range(bench.samples):
+            baseline += map(float, sandbox.exec(["python3", "-Sc", SPAWN_LOOP]).stdout.split())
+            for _ in range(BATCH):
+                client.run(sandbox.path, ["true"])
+            for _ in range(BATCH):
+                with execs.sample():
+                    client.run(sandbox.path, ["true"])
+    assert len(baseline) == len(execs)
+    return Result("exec of true", "ms", execs, "guest's spawn", baseline, target=1.3)
+
+
+def streaming(bench: Bench, cluster: Cluster, sandbox: Sandbox, bare: BareQemu) -> Iterator[Result]:
+    size_mib, runs = (32, 1) if bench.quick else (1024, 3)
+    baseline = bare.channel_rates(size_mib * MIB, runs)
+
+    relays = [cluster.pid("gateway"), cluster.pid("worker-1")]
+    before_kib = sum(resident_kib(pid) for pid in relays)
+    timings = Timings()
+    command = ["dd", "if=/dev/zero", "bs=1M", f"count={size_mib}", "status=none"]
+    with Client(sandbox.api) as client:
+        for _ in range(runs):
+            with timings.sample():
+                received = client.drain_command(sandbox.path, command)
+            assert received >= size_mib * MIB * 4 / 3, "less came than the output's base64"
+    growth_kib = sum(resident_kib(pid, "VmHWM") for pid in relays) - before_kib
+
+    rates = [size_mib / (milliseconds / 1000) for milliseconds in timings]
+    name = f"streaming {size_mib} MiB of output"
+    yield Result(name, "MiB/s", rates, "raw channel", baseline, target=0.5, higher_is_better=True)
+    name = "peak growth of gateway and worker meanwhile"
+    yield Result(name, "MiB", [growth_kib / 1024], "budget", [FLAT_MEMORY_MIB], target=1)
