@@ -1,0 +1,66 @@
+#include "events.h"
+
+#include <string.h>
+
+enum {
+    EVENT_MAX = 16 * MIB,
+};
+
+static bool field_value(struct bytes line, const char *label, struct bytes *value)
+{
+    size_t length = strlen(label);
+    if (line.size < length || memcmp(line.data, label, length) != 0) {
+        return false;
+    }
+    *value = bytes_after(line, length + (line.size > length && line.data[length] == ' '));
+    return true;
+}
+
+static void take_line(struct event_parser *parser, struct bytes line)
+{
+    if (line.size > 0 && line.data[line.size - 1] == '\r') {
+        line.size--;
+    }
+    struct bytes value;
+    if (line.size == 0) {
+        if (parser->data.size > 0) {
+            parser->on_event(parser->context, buffer_bytes(&parser->data),
+                             buffer_text(&parser->id));
+        }
+        buffer_consume(&parser->data, parser->data.size);
+        buffer_consume(&parser->id, parser->id.size);
+    } else if (field_value(line, "data:", &value)) {
+        buffer_append_text(&parser->data, parser->data.size > 0 ? "\n" : "");
+        buffer_append(&parser->data, value);
+    } else if (field_value(line, "id:", &value)) {
+        buffer_consume(&parser->id, parser->id.size);
+        buffer_append(&parser->id, value);
+    }
+}
+
+bool event_parser_feed(struct event_parser *parser, struct bytes bytes, struct error *err)
+{
+    while (bytes.size > 0) {
+        const uint8_t *end = memchr(bytes.data, '\n', bytes.size);
+        size_t length = end == NULL ? bytes.size : (size_t)(end - bytes.data);
+        if (parser->data.size + parser->line.size + length > EVENT_MAX) {
+            return error_set(err, ERR_PROTOCOL, "the server sent an event of over %d bytes",
+                             EVENT_MAX);
+        }
+        buffer_append(&parser->line, BYTES_OF(bytes.data, length));
+        if (end == NULL) {
+            break;
+        }
+        take_line(parser, buffer_bytes(&parser->line));
+        buffer_consume(&parser->line, parser->line.size);
+        bytes = bytes_after(bytes, length + 1);
+    }
+    return true;
+}
+
+void event_parser_reset(struct event_parser *parser)
+{
+    buffer_free(&parser->line);
+    buffer_free(&parser->data);
+    buffer_free(&parser->id);
+}

@@ -1,0 +1,21 @@
+/* Splits a stream of server-sent events, however it is cut into pieces. */
+#pragma once
+
+#include "common/core/buffer.h"
+
+/* `id` is empty if the event has none of its own. */
+typedef void (*event_fn)(void *context, struct bytes data, const char *id);
+
+/* Starts zeroed but for the callback. */
+struct event_parser {
+    event_fn on_event;
+    void *context;
+    struct buffer line;
+    struct buffer data;
+    struct buffer id;
+};
+
+bool event_parser_feed(struct event_parser *parser, struct bytes bytes, struct error *err);
+
+/* Drops any unfinished event, and leaves the parser ready for another stream. */
+void event_parser_reset(struct event_parser *parser);

@@ -1,0 +1,183 @@
+#include "sandbox.h"
+
+#include "answer.h"
+#include "call.h"
+#include "common/core/clock.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/host/spelling.h"
+#include "common/http/url.h"
+#include "terminal/interrupt.h"
+#include "terminal/report.h"
+
+enum {
+    POLL_INTERVAL_MS = 100,
+    OPERATION_TIMEOUT_MS = 15 * 60 * 1000,
+};
+
+static const char id_prefix[] = "sbx_";
+
+static bool has_name(const json_t *sandbox, const char *reference)
+{
+    return answer_is(sandbox, "name", reference);
+}
+
+static bool has_id_prefix(const json_t *sandbox, const char *reference)
+{
+    const char *id = answer_text(sandbox, "id");
+    return text_after(id, reference) != NULL ||
+           text_after(text_after(id, id_prefix), reference) != NULL;
+}
+
+static size_t count_matches(const json_t *sandboxes, const char *reference,
+                            bool (*matches)(const json_t *, const char *), struct id *id)
+{
+    size_t count = 0;
+    size_t index = 0;
+    const json_t *sandbox = NULL;
+    json_array_foreach(sandboxes, index, sandbox) {
+        if (matches(sandbox, reference)) {
+            text_store(id->text, sizeof(id->text), answer_text(sandbox, "id"));
+            count++;
+        }
+    }
+    return count;
+}
+
+static bool fail_as_unknown(const json_t *sandboxes, const char *reference, struct error *err)
+{
+    struct spelling spelling = {.typed = reference};
+    size_t index = 0;
+    const json_t *sandbox = NULL;
+    json_array_foreach(sandboxes, index, sandbox) {
+        if (!has_name(sandbox, "")) {
+            spelling_offer(&spelling, answer_text(sandbox, "name"));
+        }
+    }
+    if (spelling.nearest == NULL) {
+        return error_set(err, ERR_NOT_FOUND, "no sandbox `%s`: `warren ls` lists them", reference);
+    }
+    return error_set(err, ERR_NOT_FOUND, "no sandbox `%s`: did you mean `%s`?", reference,
+                     spelling.nearest);
+}
+
+bool sandbox_pick(const json_t *sandboxes, const char *reference, struct id *id, struct error *err)
+{
+    /* Or `warren rm "$UNSET"` would take whichever sandbox there is. */
+    if (text_is_empty(reference)) {
+        return error_set(err, ERR_INVALID, "the sandbox's name is empty");
+    }
+    size_t count = count_matches(sandboxes, reference, has_name, id);
+    if (count == 0 && text_after(id_prefix, reference) == NULL) {
+        count = count_matches(sandboxes, reference, has_id_prefix, id);
+    }
+    if (count > 1) {
+        return error_set(err, ERR_CONFLICT, "`%s` fits %zu sandboxes: use an id from `warren ls`",
+                         reference, count);
+    }
+    return count == 1 || fail_as_unknown(sandboxes, reference, err);
+}
+
+bool sandbox_find(const char *reference, struct id *id, struct error *err)
+{
+    if (id_is_valid(reference, id_prefix)) {
+        text_store(id->text, sizeof(id->text), reference);
+        return true;
+    }
+    /* The filter spares a large tenant the whole list. */
+    AUTO_FREE char *name = url_encode(reference);
+    AUTO_FREE char *named_path = text_format("/v1/sandboxes?name=%s", name);
+    json_auto_t *candidates = call_list(named_path, err);
+    if (candidates != NULL && json_array_size(candidates) == 0) {
+        json_decref(candidates);
+        candidates = call_list("/v1/sandboxes?", err);
+    }
+    return candidates != NULL && sandbox_pick(candidates, reference, id, err);
+}
+
+json_t *sandbox_get(const struct id *id, struct error *err)
+{
+    AUTO_FREE char *path = text_format("/v1/sandboxes/%s", id->text);
+    return call_wait(&(struct call_options){.method = "GET", .path = path}, err);
+}
+
+static bool is_under_way(const json_t *operation)
+{
+    return operation == NULL || answer_is(operation, "state", "queued") ||
+           answer_is(operation, "state", "running");
+}
+
+/* `accepted` is a lifecycle call's answer. `activity` is shown while it takes its time. */
+static bool await_operation(const json_t *accepted, const char *activity, struct error *err)
+{
+    AUTO_FREE char *id = url_encode(answer_text(accepted, "operation_id"));
+    AUTO_FREE char *path = text_format("/v1/operations/%s", id);
+    json_auto_t *operation = json_incref(json_object_get(accepted, "operation"));
+    uint64_t deadline = clock_steady_ms() + OPERATION_TIMEOUT_MS;
+    while (is_under_way(operation)) {
+        if (clock_steady_ms() > deadline) {
+            return error_set(err, ERR_TIMEOUT, "operation %s has still not finished", id);
+        }
+        report_progress("%s...", activity);
+        json_decref(operation);
+        operation = wait_for(POLL_INTERVAL_MS, err)
+                        ? call_wait(&(struct call_options){.method = "GET", .path = path}, err)
+                        : NULL;
+        if (operation == NULL) {
+            return false;
+        }
+    }
+    report_progress_clear();
+    return answer_is(operation, "state", "succeeded") || answer_operation_failure(operation, err);
+}
+
+bool sandbox_create(const json_t *specification, struct id *id, struct error *err)
+{
+    struct call_options options = {
+        .method = "POST",
+        .path = "/v1/sandboxes",
+        .body = specification,
+        .prefer_wait = true,
+    };
+    json_auto_t *accepted = call_wait(&options, err);
+    if (accepted == NULL) {
+        return false;
+    }
+    text_store(id->text, sizeof(id->text), answer_text(accepted, "sandbox_id"));
+    if (!id_is_valid(id->text, id_prefix)) {
+        return error_set(err, ERR_PROTOCOL, "the server's answer names no sandbox");
+    }
+    if (!await_operation(accepted, "Starting a sandbox", err) || !interrupt_check(err)) {
+        sandbox_discard(id);
+        return false;
+    }
+    return true;
+}
+
+static bool operate(const char *method, const char *path, struct error *err)
+{
+    struct call_options options = {.method = method, .path = path, .prefer_wait = true};
+    json_auto_t *accepted = call_wait(&options, err);
+    return accepted != NULL && await_operation(accepted, "Waiting for the sandbox", err);
+}
+
+bool sandbox_act(const struct id *id, const char *action, struct error *err)
+{
+    AUTO_FREE char *path = text_format("/v1/sandboxes/%s:%s", id->text, action);
+    return operate("POST", path, err);
+}
+
+bool sandbox_delete(const struct id *id, struct error *err)
+{
+    AUTO_FREE char *path = text_format("/v1/sandboxes/%s", id->text);
+    return operate("DELETE", path, err);
+}
+
+void sandbox_discard(const struct id *id)
+{
+    struct error err;
+    interrupt_dismiss();
+    if (!sandbox_delete(id, &err) && err.code != ERR_NOT_FOUND) {
+        report_note("%s may be left until its idle timeout: %s", id->text, err.message);
+    }
+}

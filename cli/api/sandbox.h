@@ -1,0 +1,25 @@
+/* Naming sandboxes, and changing their state. Each function waits for its result. */
+#pragma once
+
+#include <jansson.h>
+
+#include "common/core/error.h"
+#include "common/host/id.h"
+
+/* `reference` is an id, a name, or the start of just one id, with or without its "sbx_". */
+bool sandbox_find(const char *reference, struct id *id, struct error *err);
+
+/* Picks from an array of sandboxes by that rule. */
+bool sandbox_pick(const json_t *sandboxes, const char *reference, struct id *id, struct error *err);
+
+json_t *sandbox_get(const struct id *id, struct error *err);
+
+/* Waits until it runs. A failure or an interrupt leaves no sandbox behind. */
+bool sandbox_create(const json_t *specification, struct id *id, struct error *err);
+
+/* `action` is "pause", "resume" or "wake". */
+bool sandbox_act(const struct id *id, const char *action, struct error *err);
+bool sandbox_delete(const struct id *id, struct error *err);
+
+/* Deletes it as a clean-up: even after an interrupt, and with only a note if that fails. */
+void sandbox_discard(const struct id *id);

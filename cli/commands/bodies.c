@@ -1,0 +1,164 @@
+#include "bodies.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "syntax/values.h"
+
+static const char default_template[] = "base";
+
+const struct flag sandbox_flags[] = {
+    {"template", 0, "NAME", "What the sandbox is made from (default: base)"},
+    {"name", 0, "NAME", "A name to call it by"},
+    {"cpus", 0, "COUNT", "Virtual CPUs (default: 1)"},
+    {"memory", 'm', "SIZE", "Memory, such as 512m or 2g (default: 512m)"},
+    {"disk", 0, "SIZE", "Disk space (default: 10g)"},
+    {"metadata", 'l', "KEY=VALUE", "A label to find it by; may be repeated"},
+    {"idle-timeout", 0, "TIME", "Delete it once it has been unused for so long"},
+    {0},
+};
+
+const struct flag env_flags[] = {
+    {"env", 'e', "NAME[=VALUE]", "Set a variable, or pass on your own; may be repeated"},
+    {0},
+};
+
+const struct flag process_flags[] = {
+    {"user", 'u', "NAME", "Run as this user (default: the template's)"},
+    {"workdir", 'w', "FOLDER", "Run in this folder (default: the user's home)"},
+    {"timeout", 0, "TIME", "Kill the command after so long, such as 30s or 5m"},
+    {0},
+};
+
+static bool fail_as_not_text(const char *flag, const char *value, struct error *err)
+{
+    return error_set(err, ERR_INVALID, "--%s: `%s` is not UTF-8", flag, value);
+}
+
+static bool set_text(json_t *body, const char *key, const struct arguments *arguments,
+                     const char *flag, struct error *err)
+{
+    const char *value = flag_value(arguments, flag);
+    return value == NULL || json_object_set_new(body, key, json_string(value)) == 0 ||
+           fail_as_not_text(flag, value, err);
+}
+
+static bool set_size(json_t *resources, const char *key, const struct arguments *arguments,
+                     const char *flag, struct error *err)
+{
+    const char *value = flag_value(arguments, flag);
+    uint64_t mebibytes = 0;
+    if (value == NULL) {
+        return true;
+    }
+    if (!value_mebibytes(value, &mebibytes, err)) {
+        return error_wrap(err, "--%s", flag);
+    }
+    json_object_set_new(resources, key, json_integer((json_int_t)mebibytes));
+    return true;
+}
+
+static bool set_cpus(json_t *resources, const struct arguments *arguments, struct error *err)
+{
+    const char *value = flag_value(arguments, "cpus");
+    uint64_t count = 0;
+    if (value == NULL) {
+        return true;
+    }
+    if (!text_to_number(value, VCPUS_MAX, &count) || count == 0) {
+        return error_set(err, ERR_INVALID, "--cpus: `%s` is not a whole number from 1 to %d", value,
+                         VCPUS_MAX);
+    }
+    json_object_set_new(resources, "vcpu", json_integer((json_int_t)count));
+    return true;
+}
+
+static bool set_timeout(json_t *body, const struct arguments *arguments, struct error *err)
+{
+    const char *value = flag_value(arguments, "timeout");
+    uint64_t ms = 0;
+    if (value == NULL) {
+        return true;
+    }
+    if (!value_milliseconds(value, &ms, err)) {
+        return error_wrap(err, "--timeout");
+    }
+    json_object_set_new(body, "timeout",
+                        json_sprintf("%" PRIu64 ".%03" PRIu64 "s", ms / 1000, ms % 1000));
+    return true;
+}
+
+static bool set_idle_timeout(json_t *body, const char *value, struct error *err)
+{
+    uint64_t ms = 0;
+    if (value == NULL) {
+        return true;
+    }
+    if (!value_milliseconds(value, &ms, err)) {
+        return error_wrap(err, "--idle-timeout");
+    }
+    uint64_t whole_seconds = (ms + 999) / 1000;
+    json_object_set_new(body, "idle_timeout", json_sprintf("%" PRIu64 "s", whole_seconds));
+    json_object_set_new(body, "idle_action", json_string("delete"));
+    return true;
+}
+
+/* The flag and the field have one name. As with docker, `-e NAME` passes on nothing if NAME is not
+ * set here. */
+static bool set_pairs(json_t *body, const struct arguments *arguments, const char *flag,
+                      struct error *err)
+{
+    json_auto_t *pairs = json_object();
+    size_t cursor = 0;
+    for (const char *pair; (pair = flag_next_value(arguments, flag, &cursor)) != NULL;) {
+        size_t key_length = strcspn(pair, "=");
+        bool has_value = pair[key_length] == '=';
+        if (key_length == 0 || (!has_value && !text_equal(flag, "env"))) {
+            return error_set(err, ERR_INVALID, "--%s needs the form KEY=VALUE", flag);
+        }
+        AUTO_FREE char *key = text_of_bytes(BYTES_OF(pair, key_length));
+        const char *value = has_value ? pair + key_length + 1 : getenv(key);
+        if (value != NULL && json_object_set_new(pairs, key, json_string(value)) != 0) {
+            return fail_as_not_text(flag, key, err); /* the value may be a secret */
+        }
+    }
+    if (json_object_size(pairs) > 0) {
+        json_object_set(body, flag, pairs);
+    }
+    return true;
+}
+
+json_t *sandbox_body(const struct arguments *arguments, const char *default_idle_timeout,
+                     struct error *err)
+{
+    json_t *resources = json_object();
+    json_auto_t *body =
+        json_pack("{s:s, s:o}", "template", default_template, "resources", resources);
+    const char *idle_timeout = flag_value(arguments, "idle-timeout");
+    bool is_valid =
+        set_text(body, "template", arguments, "template", err) &&
+        set_text(body, "name", arguments, "name", err) && set_cpus(resources, arguments, err) &&
+        set_size(resources, "memory_mib", arguments, "memory", err) &&
+        set_size(resources, "disk_mib", arguments, "disk", err) &&
+        set_pairs(body, arguments, "env", err) && set_pairs(body, arguments, "metadata", err) &&
+        set_idle_timeout(body, idle_timeout ? idle_timeout : default_idle_timeout, err);
+    return is_valid ? json_incref(body) : NULL;
+}
+
+json_t *command_body(const struct arguments *arguments, const char *const *argv, struct error *err)
+{
+    json_t *words = json_array();
+    json_auto_t *body = json_pack("{s:o}", "command", words);
+    for (; *argv != NULL; argv++) {
+        if (json_array_append_new(words, json_string(*argv)) != 0) {
+            error_set(err, ERR_INVALID, "the command's word `%s` is not UTF-8", *argv);
+            return NULL;
+        }
+    }
+    bool is_valid = set_text(body, "user", arguments, "user", err) &&
+                    set_text(body, "cwd", arguments, "workdir", err) &&
+                    set_pairs(body, arguments, "env", err) && set_timeout(body, arguments, err);
+    return is_valid ? json_incref(body) : NULL;
+}

@@ -1,0 +1,18 @@
+/* The flags that describe a sandbox or a command, and the API's bodies that they make. */
+#pragma once
+
+#include <jansson.h>
+
+#include "syntax/flags.h"
+
+extern const struct flag sandbox_flags[];
+extern const struct flag env_flags[];
+extern const struct flag process_flags[];
+
+/* From sandbox_flags and env_flags. Without --idle-timeout it takes `default_idle_timeout`, if
+ * that is not NULL. */
+json_t *sandbox_body(const struct arguments *arguments, const char *default_idle_timeout,
+                     struct error *err);
+
+/* From process_flags and env_flags. `argv` ends in NULL. */
+json_t *command_body(const struct arguments *arguments, const char *const *argv, struct error *err);
