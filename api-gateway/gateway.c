@@ -4,10 +4,12 @@
 #include "common/core/log.h"
 #include "common/host/settings.h"
 #include "native/native.h"
+#include "sessions/sessions.h"
 
 /* The first one also answers for paths that nobody serves. */
 const struct surface *const gateway_surfaces[] = {
     &native_surface,
+    &data_plane_surface,
     NULL,
 };
 
@@ -20,6 +22,8 @@ bool gateway_start(struct error *err)
 {
     const struct http_server_options options = {
         .listen = settings.listen,
+        .tls_certificate = settings.tls_certificate,
+        .tls_key = settings.tls_key,
         .on_request = on_request,
         .describe_refusal = native_describe_refusal,
     };

@@ -3,3 +3,13 @@
 
 /* Tenant, SHA-256 of the route and the key -> hash: fingerprint, uuid, claims. Kept for a day. */
 #define KEY_IDEMPOTENCY "warren:idempotency:%s:%s"
+
+/* A session's UUID -> hash, kept for a day: record (session_record), kind, attaches, updated_at,
+ * command (until the process has started), state (once it is closed, failed or revoked). */
+#define KEY_SESSION "warren:session:%s"
+/* A session's UUID -> who holds the seat of its one client. It expires unless renewed. */
+#define KEY_SESSION_SEAT "warren:session-seat:%s"
+/* Sandbox id -> sorted set of its sessions' UUIDs. All scores are 0, and UUIDs sort by age. */
+#define KEY_SANDBOX_SESSIONS "warren:sessions:%s"
+/* SHA-256 of an attach token, in hex -> its session's UUID. It expires when unused. */
+#define KEY_ATTACH_TOKEN "warren:attach-token:%s"

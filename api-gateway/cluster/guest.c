@@ -82,6 +82,15 @@ void guest_call(const struct guest *guest, enum method method, const void *reque
     stream_await(guest_open(&impatient, method, request), CALL_TIMEOUT_MS, done, context);
 }
 
+static void ignore_reply(void *context, const void *reply, const struct error *err)
+{
+}
+
+void guest_tell(const struct guest *guest, enum method method, const void *request)
+{
+    stream_await(guest_open(guest, method, request), 0, ignore_reply, NULL);
+}
+
 struct search {
     struct guest guest;
     struct sandbox_record *known; /* guest_reach's record */

@@ -30,3 +30,6 @@ struct stream *guest_open(const struct guest *guest, enum method method, const v
 /* One request and its reply, within a time limit. It fails if the sandbox is paused meanwhile. */
 void guest_call(const struct guest *guest, enum method method, const void *request, reply_fn done,
                 void *context);
+
+/* A request whose outcome does not matter. If the sandbox is paused, it waits for it. */
+void guest_tell(const struct guest *guest, enum method method, const void *request);

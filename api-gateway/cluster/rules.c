@@ -10,6 +10,7 @@
 enum {
     TEMPLATE_NAME_MAX = 255,
     TEMPLATE_TAG_MAX = 128,
+    NODE_LABELS_MAX = 32,
     DIGEST_DIGITS_MIN = 12,
     DIGEST_DIGITS_MAX = 64,
 };
@@ -142,6 +143,21 @@ static bool check_metadata(const char *metadata_json, struct error *err)
                          METADATA_TOTAL_MAX);
 }
 
+static bool check_node_labels(const struct variable_list *labels, struct error *err)
+{
+    if (labels->count > NODE_LABELS_MAX) {
+        return error_invalid(err, "node_labels", "node_labels has more than %d entries",
+                             NODE_LABELS_MAX);
+    }
+    for (size_t i = 0; i < labels->count; i++) {
+        if (!check_length(labels->items[i].name, ENV_NAME_MAX, "node_labels", err) ||
+            !check_length(labels->items[i].value, LABEL_MAX, "node_labels", err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool rules_check_spec(const struct sandbox_spec *spec, struct error *err)
 {
     return rules_check_template(spec->template_reference, err) &&
@@ -151,6 +167,7 @@ bool rules_check_spec(const struct sandbox_spec *spec, struct error *err)
                       err) &&
            check_size(spec->disk_mib, 1, DISK_MIB_MAX, "resources.disk_mib", err) &&
            rules_check_env(&spec->env, err) && check_metadata(spec->metadata_json, err) &&
+           check_node_labels(&spec->node_labels, err) &&
            rules_check_deadline(spec->deadline.timeout_ms, "timeout", err);
 }
 

@@ -32,6 +32,8 @@ static json_t *details_of(const struct error *err, const char *sandbox_id)
         }
     } else if (err->code == ERR_NO_PATH) {
         add_detail(details, "resource", "path");
+    } else if (err->code == ERR_NO_PROGRAM) {
+        add_detail(details, "resource", "program");
     } else if (!text_is_empty(err->detail)) {
         bool names_field = err->code == ERR_INVALID || err->code == ERR_UNSUPPORTED;
         add_detail(details, names_field ? "field" : "reason", err->detail);

@@ -3,9 +3,6 @@
 
 #include "web/request.h"
 
-/* The detail of an ERR_CONFLICT about a session that is revoked. */
-#define DETAIL_SESSION_ENDED "session_ended"
-
 /* {code, message, retryable}, and `details` if there are any. `sandbox_id` may be NULL. */
 json_t *native_error_json(const struct error *err, const char *sandbox_id);
 

@@ -3,6 +3,8 @@
 
 #include "web/router.h"
 
+#define SANDBOX_PATH "/v1/sandboxes/{sandbox_id}"
+
 /* Routes under an API key, and the few that need none. Errors are flat. */
 extern const struct surface native_surface;
 
@@ -11,3 +13,10 @@ void native_describe_refusal(const struct error *err, struct buffer *json);
 
 /* Each file's table. surface.c lists them. */
 extern const struct route native_health_routes[];
+extern const struct route native_lifecycle_routes[];
+extern const struct route native_sandbox_routes[];
+extern const struct route native_operation_routes[];
+extern const struct route native_node_routes[];
+extern const struct route native_process_routes[];
+extern const struct route native_process_event_routes[];
+extern const struct route native_exec_routes[];

@@ -1,7 +1,17 @@
 #include "errors.h"
 #include "native.h"
+#include "sessions/sessions.h"
 
 static const struct route *const tables[] = {
+    native_lifecycle_routes,
+    native_sandbox_routes,
+    native_operation_routes,
+    native_exec_routes,
+    native_process_routes,
+    native_process_event_routes,
+    native_node_routes,
+    command_routes,
+    session_routes,
     native_health_routes,
     NULL,
 };

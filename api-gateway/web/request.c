@@ -88,6 +88,18 @@ json_t *request_keep_json(struct request *request, json_t *value)
     return value;
 }
 
+static void release_timer(void *timer)
+{
+    timer_free(timer);
+}
+
+struct timer *request_timer(struct request *request, task_fn fire, void *context)
+{
+    struct timer *timer = timer_new(fire, context);
+    request_defer(request, release_timer, timer);
+    return timer;
+}
+
 static void end(struct request *request, void (*end_exchange)(struct http_exchange *exchange))
 {
     while (request->cleanups != NULL) {

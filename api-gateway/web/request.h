@@ -70,6 +70,9 @@ void *request_keep(struct request *request, void *memory);
 /* Takes a reference, and returns the value. */
 json_t *request_keep_json(struct request *request, json_t *value);
 
+/* It begins stopped, and is freed with the request. */
+struct timer *request_timer(struct request *request, task_fn fire, void *context);
+
 /* Zeroed. */
 #define REQUEST_NEW(request, type) ((type *)request_keep(request, memory_new(1, sizeof(type))))
 

@@ -29,20 +29,13 @@ static void keep_alive(void *context)
     http_write(request->exchange, bytes_of_text(": keep-alive\n\n"));
 }
 
-static void release_timer(void *timer)
-{
-    timer_free(timer);
-}
-
 void sse_start(struct request *request, int status)
 {
     http_add_header(request->exchange, "content-type", "text/event-stream");
     http_add_header(request->exchange, "cache-control", "no-cache");
     http_add_header(request->exchange, "x-accel-buffering", "no"); /* for nginx in front */
     http_start(request->exchange, status, HTTP_STREAMED);
-    struct timer *timer = timer_new(keep_alive, request);
-    timer_repeat(timer, KEEP_ALIVE_MS);
-    request_defer(request, release_timer, timer);
+    timer_repeat(request_timer(request, keep_alive, request), KEEP_ALIVE_MS);
 }
 
 bool sse_send(struct request *request, const char *name, uint64_t id, struct bytes data)
@@ -62,6 +55,7 @@ bool sse_send(struct request *request, const char *name, uint64_t id, struct byt
 bool sse_send_json(struct request *request, const char *name, uint64_t id, json_t *data)
 {
     AUTO_BUFFER text = {0};
-    json_write(data, &text);
+    json_auto_t *kept = data; /* `name` may point into it */
+    json_write(json_incref(kept), &text);
     return sse_send(request, name, id, buffer_bytes(&text));
 }

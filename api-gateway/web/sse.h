@@ -15,5 +15,5 @@ void sse_start(struct request *request, int status);
 
 /* `data` is one line. Both return false when the client is behind, as http_write does. */
 bool sse_send(struct request *request, const char *name, uint64_t id, struct bytes data);
-/* Takes the reference to `data`. */
+/* Takes the reference to `data`, into which `name` may point. */
 bool sse_send_json(struct request *request, const char *name, uint64_t id, json_t *data);

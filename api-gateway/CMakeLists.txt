@@ -1,0 +1,8 @@
+warren_program(warren-gateway gateway SOURCES *.c */*.c LIBRARIES common common_http lib::jansson)
+
+# Each FOLDER/NAME.lua becomes `const char NAME_lua[]`.
+file(GLOB scripts CONFIGURE_DEPENDS */*.lua)
+foreach(script ${scripts})
+  get_filename_component(name ${script} NAME_WE)
+  warren_embed(gateway_parts ${name}_lua ${script})
+endforeach()

@@ -1,0 +1,183 @@
+/* Runs a command, and answers with its whole result. Nobody else knows of the process, so it is
+ * killed if its client leaves. */
+#include <signal.h>
+
+#include "cluster/excerpt.h"
+#include "cluster/follower.h"
+#include "common/host/settings.h"
+#include "native.h"
+#include "spec.h"
+#include "views.h"
+#include "web/fields.h"
+#include "web/idempotency.h"
+#include "web/json.h"
+#include "web/steps.h"
+
+enum {
+    EXEC_BODY_MAX = 24 * MIB, /* 16 MiB of input in base64, and the command */
+    /* A guest forgets a process some time after its exit. A repeat that comes later than this may
+     * only look for the process, or it could run the command a second time. */
+    REPEAT_MAY_START_MS = 60000,
+};
+
+struct exec {
+    struct request *request;
+    struct attach_request attach;
+    struct follower *follower;
+    struct buffer input;
+    struct stream *input_stream;
+    size_t input_acks_due;
+    struct excerpt out;
+    struct excerpt errors;
+    bool started;
+    bool client_gone;
+    bool missed_output;
+};
+
+static void release(void *context)
+{
+    AUTO_FREE struct exec *exec = context;
+    follower_close(exec->follower);
+    stream_close(exec->input_stream, NULL);
+    buffer_free(&exec->input);
+    excerpt_free(&exec->out);
+    excerpt_free(&exec->errors);
+}
+
+static void kill_process(const struct exec *exec)
+{
+    const struct signal_request order = {.process = exec->attach.process, .signal = SIGKILL};
+    guest_tell(follower_guest(exec->follower), METHOD_SIGNAL, &order);
+}
+
+static void abandon_if_gone(struct exec *exec)
+{
+    if (exec->client_gone && exec->started) {
+        kill_process(exec);
+        request_abort(exec->request);
+    }
+}
+
+static void on_gone(void *context)
+{
+    struct exec *exec = context;
+    exec->client_gone = true;
+    abandon_if_gone(exec);
+}
+
+static void on_input_part(void *context, const struct part *part)
+{
+    struct exec *exec = context;
+    if (part->kind == PART_ACK && exec->input_acks_due > 0) {
+        exec->input_acks_due--;
+    }
+}
+
+/* A process may well exit without reading its input. Only a broken link is a failure. */
+static void on_input_end(void *context, const struct error *err)
+{
+    struct exec *exec = context;
+    if (err != NULL && error_outcome_unknown(err) && exec->input_acks_due > 0) {
+        kill_process(exec);
+        request_refuse(exec->request, err->code, "the command's input broke off: %s", err->message);
+    }
+}
+
+static void send_input(struct exec *exec)
+{
+    static const struct stream_handler handler = {.on_part = on_input_part, .on_end = on_input_end};
+    exec->input_stream =
+        guest_open(follower_guest(exec->follower), METHOD_INPUT, &exec->attach.process);
+    stream_set_handler(exec->input_stream, &handler, exec);
+    stream_send_data(exec->input_stream, buffer_bytes(&exec->input));
+    stream_send(exec->input_stream, PART_EOF, NO_BYTES);
+    exec->input_acks_due = (exec->input.size + STREAM_CHUNK - 1) / STREAM_CHUNK + 1;
+    buffer_free(&exec->input);
+}
+
+static void on_start(void *context, const struct process_info *process)
+{
+    struct exec *exec = context;
+    exec->started = true;
+    if (exec->input.size > 0 && !exec->request->idempotency->is_repeat) {
+        send_input(exec);
+    }
+    abandon_if_gone(exec);
+}
+
+static void on_output(void *context, const struct output_piece *piece)
+{
+    struct exec *exec = context;
+    excerpt_add(piece->is_stderr ? &exec->errors : &exec->out, piece->bytes);
+}
+
+static void on_gap(void *context, uint64_t offset)
+{
+    struct exec *exec = context;
+    exec->missed_output = true;
+}
+
+static void on_end(void *context, const struct process_exit *exit, const struct error *err)
+{
+    struct exec *exec = context;
+    if (err != NULL) {
+        request_fail(exec->request, err);
+        return;
+    }
+    bool is_truncated = exec->missed_output || exit->output_truncated || exec->out.dropped > 0 ||
+                        exec->errors.dropped > 0;
+    json_t *result = json_pack("{s:s}", "process_id", exec->attach.process.id);
+    view_add_exit(result, "status", exit);
+    json_object_set_new(result, "stdout_base64", json_of_base64(excerpt_join(&exec->out)));
+    json_object_set_new(result, "stderr_base64", json_of_base64(excerpt_join(&exec->errors)));
+    json_object_set_new(result, "output_truncated", json_boolean(is_truncated));
+    json_object_set_new(result, "stdout_dropped_bytes", json_of_number(exec->out.dropped));
+    json_object_set_new(result, "stderr_dropped_bytes", json_of_number(exec->errors.dropped));
+    request_reply(exec->request, 200, result);
+}
+
+static void run(struct request *request)
+{
+    static const struct http_handler client_handler = {.on_gone = on_gone};
+    static const struct follower_handler process_handler = {
+        .on_start = on_start,
+        .on_output = on_output,
+        .on_gap = on_gap,
+        .on_end = on_end,
+    };
+    struct exec *exec = request->state;
+    exec->attach.process.id = idempotent_id(request, PROCESS_ID_PREFIX);
+    if (request->idempotency->age_ms > REPEAT_MAY_START_MS) {
+        exec->attach.command = (struct command){0};
+    }
+    exec->follower = follower_open(request->guest, &exec->attach, &process_handler, exec);
+    http_set_handler(request->exchange, &client_handler, exec);
+}
+
+static void claim(struct request *request)
+{
+    with_idempotency(request, run);
+}
+
+static void handle_exec(struct request *request)
+{
+    struct exec *exec = NEW(struct exec);
+    request_defer(request, release, exec);
+    request->state = exec;
+    exec->request = request;
+    exec->out.limit = settings.exec_output_kib * KIB;
+    exec->errors.limit = exec->out.limit;
+    struct error err;
+    if (!native_read_command(request, request->json, &exec->attach.command, &err) ||
+        !field_base64(request->json, "stdin_base64", &exec->input, &err)) {
+        request_fail(request, &err);
+        return;
+    }
+    exec->attach.command.open_stdin = exec->input.size > 0;
+    with_guest(request, claim);
+}
+
+const struct route native_exec_routes[] = {
+    {"POST", SANDBOX_PATH "/exec", .handle = handle_exec, .body_limit = EXEC_BODY_MAX},
+    {0},
+};

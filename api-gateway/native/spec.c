@@ -1,0 +1,276 @@
+#include "spec.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "cluster/rules.h"
+#include "common/core/text.h"
+#include "common/host/digest.h"
+#include "web/fields.h"
+
+enum {
+    COLUMNS_DEFAULT = 80,
+    ROWS_DEFAULT = 24,
+};
+
+static bool is_one_of(const char *text, const char *const *choices)
+{
+    while (*choices != NULL && !text_equal(text, *choices)) {
+        choices++;
+    }
+    return *choices != NULL;
+}
+
+static bool refuse_feature(struct error *err, const char *field, const char *why)
+{
+    error_set(err, ERR_UNSUPPORTED, "%s is not supported: %s", field, why);
+    return error_detail(err, field);
+}
+
+static bool refuse_items(const json_t *body, const char *field, const char *why, struct error *err)
+{
+    json_t *items = NULL;
+    return field_array(body, field, &items, err) &&
+           (json_array_size(items) == 0 || refuse_feature(err, field, why));
+}
+
+/* Only a preference: the sandbox's `runtime` says what really runs it. */
+static bool check_runtime(const json_t *body, struct error *err)
+{
+    static const char *const known[] = {
+        "firecracker", "fc", "qemu", "cloud-hypervisor", "ch", "gvisor", "gv", NULL,
+    };
+    const char *runtime = known[0];
+    return field_text(body, "runtime", &runtime, err) &&
+           (is_one_of(runtime, known) ||
+            error_invalid(err, "runtime", "there is no runtime '%.64s'", runtime));
+}
+
+/* In a policy, a misspelt key could drop a restriction unnoticed. */
+static bool check_keys(const json_t *body, const char *field, const char *const *known,
+                       struct error *err)
+{
+    json_t *object = NULL;
+    if (!field_object(body, field, &object, err)) {
+        return false;
+    }
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(object, key, value) {
+        if (!is_one_of(key, known)) {
+            return error_invalid(err, field, "%s has no field '%.64s'", field, key);
+        }
+    }
+    return true;
+}
+
+static bool check_choice(const json_t *body, const char *field, const char *only, const char *why,
+                         struct error *err)
+{
+    const char *choice = only;
+    return field_text(body, field, &choice, err) &&
+           (text_equal(choice, only) || refuse_feature(err, field, why));
+}
+
+static bool check_network_policy(const json_t *body, struct error *err)
+{
+    static const char why[] = "guests have no network, so only a policy that denies all is taken";
+    static const char *const policy_keys[] = {
+        "version",
+        "egress",
+        "tls_interception",
+        "network_credential_rules",
+        "tls_interception_exemptions",
+        NULL,
+    };
+    static const char *const egress_keys[] = {"default_action", "allow", "deny", NULL};
+    return check_keys(body, "network_policy", policy_keys, err) &&
+           check_keys(body, "network_policy.egress", egress_keys, err) &&
+           check_choice(body, "network_policy.version", "v1", "the only version is v1", err) &&
+           check_choice(body, "network_policy.egress.default_action", "deny", why, err) &&
+           check_choice(body, "network_policy.tls_interception", "off", why, err) &&
+           refuse_items(body, "network_policy.egress.allow", why, err) &&
+           refuse_items(body, "network_policy.network_credential_rules", why, err);
+}
+
+bool native_read_timeout(const json_t *body, const char *field, uint64_t *timeout_ms,
+                         struct error *err)
+{
+    return field_duration(body, field, timeout_ms, err) &&
+           rules_check_deadline(*timeout_ms, field, err) &&
+           (*timeout_ms % 1000 == 0 ||
+            error_invalid(err, field, "%s must be a whole number of seconds", field));
+}
+
+static bool read_idle_action(const json_t *body, const char *field, struct deadline *deadline,
+                             struct error *err)
+{
+    const char *action = "delete";
+    if (!field_text(body, field, &action, err)) {
+        return false;
+    }
+    deadline->pause = text_equal(action, "pause");
+    deadline->spare_paused = deadline->pause;
+    return deadline->pause || text_equal(action, "delete") ||
+           refuse_feature(err, field, "an idle sandbox can only be deleted or paused");
+}
+
+static bool read_stage(const json_t *policy, const json_t *stage, struct deadline *deadline,
+                       struct error *err)
+{
+    static const char why[] = "a stage can only wait for inactivity of access";
+    const char *set_name = "";
+    if (!field_text(stage, "condition_set", &set_name, err)) {
+        return false;
+    }
+    const json_t *set = json_object_get(field_get(policy, "condition_sets"), set_name);
+    if (!json_is_object(set)) {
+        return error_set(err, ERR_INVALID, "there is no condition set '%.64s'", set_name);
+    }
+    return check_choice(set, "kind", "inactivity", why, err) &&
+           check_choice(set, "activity_source", "access", why, err) &&
+           field_require(stage, "at", err) &&
+           native_read_timeout(stage, "at", &deadline->timeout_ms, err) &&
+           field_require(stage, "action", err) && read_idle_action(stage, "action", deadline, err);
+}
+
+/* A deadline can stand for no stage, or for one. */
+static bool read_lifecycle(const json_t *policy, struct deadline *deadline, struct error *err)
+{
+    json_t *stages = NULL;
+    if (!refuse_items(policy, "wake.on", "a paused sandbox wakes only by :wake", err) ||
+        !field_array(policy, "stages", &stages, err)) {
+        return false;
+    }
+    if (json_array_size(stages) == 0) {
+        deadline->timeout_ms = DEADLINE_SECONDS_MAX * UINT64_C(1000);
+        return true;
+    }
+    if (json_array_size(stages) > 1) {
+        return error_set(err, ERR_UNSUPPORTED, "more than one stage is not supported");
+    }
+    return read_stage(policy, json_array_get(stages, 0), deadline, err);
+}
+
+static bool read_deadline(const json_t *body, struct deadline *deadline, struct error *err)
+{
+    json_t *policy = NULL;
+    if (!field_object(body, "auto_lifecycle", &policy, err)) {
+        return false;
+    }
+    bool has_timeout = field_get(body, "idle_timeout") != NULL;
+    if (field_get(body, "idle_action") != NULL && !has_timeout) {
+        return error_invalid(err, "idle_action", "idle_action needs idle_timeout");
+    }
+    if (policy == NULL) {
+        return native_read_timeout(body, "idle_timeout", &deadline->timeout_ms, err) &&
+               read_idle_action(body, "idle_action", deadline, err);
+    }
+    if (has_timeout) {
+        return error_invalid(err, "idle_timeout", "give idle_timeout or auto_lifecycle, not both");
+    }
+    if (!read_lifecycle(policy, deadline, err)) {
+        error_wrap(err, "auto_lifecycle");
+        return error_detail(err, "auto_lifecycle");
+    }
+    return true;
+}
+
+bool native_read_spec(struct request *request, const json_t *body, struct sandbox_spec *spec,
+                      struct error *err)
+{
+    struct digest secret = digest_random();
+    spec->secret = request_keep(request, text_copy(secret.hex));
+    return field_text(body, "template", &spec->template_reference, err) &&
+           field_text(body, "name", &spec->name, err) &&
+           field_number(body, "resources.vcpu", 1, VCPUS_MAX, &spec->vcpus, err) &&
+           field_number(body, "resources.memory_mib", MEMORY_MIB_MIN, MEMORY_MIB_MAX,
+                        &spec->memory_mib, err) &&
+           field_number(body, "resources.disk_mib", 1, DISK_MIB_MAX, &spec->disk_mib, err) &&
+           field_variables(request, body, "env", &spec->env, err) &&
+           field_variables(request, body, "node_labels", &spec->node_labels, err) &&
+           field_object_text(request, body, "metadata", &spec->metadata_json, err) &&
+           read_deadline(body, &spec->deadline, err) && check_runtime(body, err) &&
+           check_network_policy(body, err) &&
+           refuse_items(body, "volume_mounts", "there are no volumes", err) &&
+           rules_check_spec(spec, err);
+}
+
+static bool is_identifier(const char *name)
+{
+    const char *end = name;
+    while (isalnum((unsigned char)*end) || *end == '_') {
+        end++;
+    }
+    return *end == '\0' && !isdigit((unsigned char)name[0]);
+}
+
+static bool check_env_names(const struct variable_list *env, struct error *err)
+{
+    for (size_t i = 0; i < env->count; i++) {
+        if (!is_identifier(env->items[i].name)) {
+            return error_invalid(err, "env", "'%.64s' in env must match [A-Za-z_][A-Za-z0-9_]*",
+                                 env->items[i].name);
+        }
+    }
+    return true;
+}
+
+bool native_read_terminal_size(const json_t *object, struct terminal_size *size, struct error *err)
+{
+    return field_require(object, "cols", err) && field_require(object, "rows", err) &&
+           field_number(object, "cols", 1, TERMINAL_SIZE_MAX, &size->columns, err) &&
+           field_number(object, "rows", 1, TERMINAL_SIZE_MAX, &size->rows, err);
+}
+
+static bool read_size(const json_t *body, const char *field, struct terminal_size *size,
+                      struct error *err)
+{
+    json_t *object = NULL;
+    if (!field_object(body, field, &object, err)) {
+        return false;
+    }
+    if (object == NULL || native_read_terminal_size(object, size, err)) {
+        return true;
+    }
+    error_wrap(err, "%s", field);
+    return error_detail(err, field);
+}
+
+/* What commands and terminals have in common, after the argv. */
+static bool read_surroundings(struct request *request, const json_t *body, struct command *command,
+                              struct error *err)
+{
+    return field_variables(request, body, "env", &command->env, err) &&
+           field_text(body, "cwd", &command->cwd, err) &&
+           field_text(body, "user", &command->user, err) &&
+           field_text(body, "tag", &command->tag, err) &&
+           field_duration(body, "timeout", &command->timeout_ms, err) &&
+           check_env_names(&command->env, err) && rules_check_command(command, err);
+}
+
+bool native_read_command(struct request *request, const json_t *body, struct command *command,
+                         struct error *err)
+{
+    return field_require(body, "command", err) &&
+           field_texts(request, body, "command", &command->argv, err) &&
+           field_bool(body, "stdin", &command->open_stdin, err) &&
+           read_size(body, "pty", &command->terminal, err) &&
+           read_surroundings(request, body, command, err);
+}
+
+bool native_read_terminal(struct request *request, const json_t *body, struct command *command,
+                          struct error *err)
+{
+    static const char *const shell[] = {"/bin/sh"};
+    if (!field_texts(request, body, "command", &command->argv, err)) {
+        return false;
+    }
+    if (command->argv.count == 0) {
+        command->argv = (struct texts){.items = shell, .count = COUNT_OF(shell)};
+    }
+    command->open_stdin = true;
+    command->terminal = (struct terminal_size){.columns = COLUMNS_DEFAULT, .rows = ROWS_DEFAULT};
+    return read_size(body, "size", &command->terminal, err) &&
+           read_surroundings(request, body, command, err);
+}

@@ -1,0 +1,25 @@
+/* Carries a WebSocket's `input` and `close_stdin` frames to a process, in order, and answers each
+ * once the guest has taken it. */
+#pragma once
+
+#include "attachment.h"
+#include "common/core/list.h"
+
+/* Set it up with process_input_init. */
+struct process_input {
+    struct attachment *attachment;
+    struct stream *stream; /* opened when first needed */
+    TAILQ_HEAD(, input_frame) unanswered;
+    size_t unanswered_size;
+    bool is_suspended;
+};
+
+void process_input_init(struct process_input *input, struct attachment *attachment);
+
+void process_input_write(struct process_input *input, uint64_t seq, struct bytes bytes);
+void process_input_close_stdin(struct process_input *input, uint64_t seq);
+
+/* Holds the client's frames back while the guest cannot be reached. */
+void process_input_suspend(struct process_input *input, bool is_suspended);
+
+void process_input_free(struct process_input *input);
