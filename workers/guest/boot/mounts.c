@@ -90,20 +90,23 @@ static bool add_each(const struct mount_point *points, size_t count, struct erro
 }
 
 /* Whatever is there already stays. */
-static void add_missing_entries(void)
+static bool add_missing_entries(struct error *err)
 {
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         if (mkdir(folders[i].path, folders[i].mode) == 0) {
             chmod(folders[i].path, folders[i].mode);
         }
     }
-    for (size_t i = 0; i < COUNT_OF(links); i++) {
-        symlink(links[i].target, links[i].path);
-    }
     for (size_t i = 0; i < COUNT_OF(on_demand_devices); i++) {
         mknod(on_demand_devices[i].path, S_IFCHR, makedev(MISC_MAJOR, on_demand_devices[i].minor));
         chmod(on_demand_devices[i].path, on_demand_devices[i].mode);
     }
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        if (symlink(links[i].target, links[i].path) != 0 && errno != EEXIST) {
+            return error_system(err, errno, "cannot make %s", links[i].path);
+        }
+    }
+    return true;
 }
 
 bool mounts_add_early(struct error *err)
@@ -113,10 +116,7 @@ bool mounts_add_early(struct error *err)
 
 bool mounts_add_all(struct error *err)
 {
-    if (!mounts_add_early(err) || !add_each(sandbox_mounts, COUNT_OF(sandbox_mounts), err)) {
-        return false;
-    }
-    add_missing_entries();
-    return add_each(module_mounts, COUNT_OF(module_mounts), err) &&
+    return mounts_add_early(err) && add_each(sandbox_mounts, COUNT_OF(sandbox_mounts), err) &&
+           add_missing_entries(err) && add_each(module_mounts, COUNT_OF(module_mounts), err) &&
            kernel_file_write(AT_FDCWD, "/proc/sys/kernel/modprobe", SYSTEM "/bin/modprobe", err);
 }

@@ -28,8 +28,9 @@ static const struct {
     {"/proc/sys/kernel/hung_task_timeout_secs", "0"},
     {"/proc/sys/vm/compaction_proactiveness", "0"},
     {"/proc/sys/vm/stat_interval", "30"},
-    /* A huge page makes the host copy 2 MiB of the template for one touched byte. */
-    {"/sys/kernel/mm/transparent_hugepage/enabled", "madvise"},
+    /* A huge page makes the host copy 2 MiB of the template for one touched byte, and the kernel
+     * keeps a twentieth of a small guest's memory free for them. */
+    {"/sys/kernel/mm/transparent_hugepage/enabled", "never"},
     /* What development servers and tools expect without sudo. */
     {"/proc/sys/net/ipv4/ip_unprivileged_port_start", "0"},
     {"/proc/sys/net/ipv4/ping_group_range", "0 2147483647"},
