@@ -241,15 +241,25 @@ static bool serve_frame(struct mux *mux, const struct frame *frame, struct error
     return stream == NULL || stream_receive(stream, frame, err);
 }
 
-static void become_ready(struct mux *mux)
+void mux_set_silence(struct mux *mux, uint64_t silence_ms)
 {
-    mux->ready = true;
-    mux->interval_ms = mux->options.silence_ms / 4;
+    mux->options.silence_ms = silence_ms;
+    mux->silent_ms = 0;
+    if (!mux->ready || mux->wire == NULL) {
+        return;
+    }
+    mux->interval_ms = silence_ms / 4;
     if (mux->interval_ms > 0) {
         timer_repeat(mux->timer, mux->interval_ms);
     } else {
         timer_stop(mux->timer);
     }
+}
+
+static void become_ready(struct mux *mux)
+{
+    mux->ready = true;
+    mux_set_silence(mux, mux->options.silence_ms);
     task_defer(&mux->task, flush, mux);
     if (mux->options.on_ready != NULL) {
         mux->options.on_ready(mux->options.context);
@@ -337,6 +347,7 @@ static void on_tick(void *context)
     if (mux->options.silence_ms > 0 && mux->silent_ms > mux->options.silence_ms) {
         struct error err;
         error_set(&err, ERR_DISCONNECTED, "the peer was silent for %" PRIu64 " ms", mux->silent_ms);
+        error_detail(&err, MUX_SILENCE_DETAIL);
         break_link(mux, &err);
     } else if (mux->ready) {
         mux_send(mux, (struct frame){.kind = FRAME_HELLO});

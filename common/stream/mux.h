@@ -27,6 +27,12 @@ struct mux_options {
 /* Takes the wire, and copies the options. */
 struct mux *mux_new(struct wire *wire, const struct mux_options *options);
 
+/* For a caller: replaces silence_ms, and starts the count again. */
+void mux_set_silence(struct mux *mux, uint64_t silence_ms);
+
+/* The detail of the ERR_DISCONNECTED with which silence breaks a link. */
+#define MUX_SILENCE_DETAIL "silence"
+
 /* Closes the wire. Streams outlive their mux, and end with `why`, or ERR_DISCONNECTED if that is
  * NULL. Takes NULL, and may be called from any callback. */
 void mux_close(struct mux *mux, const struct error *why);
