@@ -1,0 +1,14 @@
+warren_program(warren-worker worker
+  SOURCES boots/*.c node/*.c pools/*.c sandboxes/*.c store/*.c vm/*.c vmm/*.c
+  LIBRARIES common lib::jansson)
+
+# These two become part of a VMM's process, where a sanitizer's runtime cannot go.
+add_executable(warren-launcher launcher/main.c launcher/files.c launcher/system_calls.c)
+target_link_libraries(warren-launcher PRIVATE warren_flags lib::seccomp)
+add_library(warren-preload MODULE launcher/preload.c)
+target_link_libraries(warren-preload PRIVATE warren_flags)
+set_target_properties(warren-launcher warren-preload PROPERTIES
+  PREFIX ""
+  RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/warren
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/lib/warren)
+add_dependencies(warren-worker warren-launcher warren-preload)

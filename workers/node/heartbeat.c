@@ -1,0 +1,157 @@
+#include "heartbeat.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "capacity.h"
+#include "common/core/log.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/host/id.h"
+#include "common/host/settings.h"
+#include "membership.h"
+#include "sandboxes/sandbox.h"
+#include "survey.h"
+
+enum {
+    BEAT_INTERVAL_MS = 1000,
+    RETRY_MS = 200,
+    /* Gathers a burst of changes, and lets the create that caused them be answered first. */
+    HURRY_MS = 10,
+    ANSWER_TIMEOUT_MS = 3000,
+};
+
+static struct {
+    struct bus_client *broker;
+    char name[ID_MAX + 1];
+    struct id incarnation;
+    struct timer *timer;
+    struct heartbeat *in_flight;
+    bool hurried;
+    char trouble[ERROR_MESSAGE_MAX + 1]; /* the last one logged */
+} beats;
+
+static void log_trouble(const char *trouble)
+{
+    if (text_equal(trouble, beats.trouble)) {
+        return;
+    }
+    text_store(beats.trouble, sizeof(beats.trouble), trouble);
+    if (text_is_empty(trouble)) {
+        log_info("the broker answers");
+    } else {
+        log_warn("heartbeat: %s", trouble);
+    }
+}
+
+static void acknowledge(struct sandbox_status_list changes)
+{
+    for (size_t i = 0; i < changes.count; i++) {
+        struct sandbox *sandbox = map_get(&sandboxes, changes.items[i].id);
+        if (sandbox != NULL && sandbox->claim.revision == changes.items[i].revision) {
+            sandbox->unreported = false;
+        }
+    }
+}
+
+static void on_answer(void *context, const void *message, const struct error *err)
+{
+    AUTO_FREE struct heartbeat *sent = TAKE(beats.in_flight);
+    const struct heartbeat_reply *reply = message;
+    if (err != NULL) {
+        log_trouble(err->message);
+        timer_start(beats.timer, RETRY_MS);
+        return;
+    }
+    if (reply->epoch >= membership_get()->epoch) {
+        log_trouble("");
+        /* A broker answers a stranger only after it has durably noted that it was one. */
+        membership_join(reply->cluster_id);
+        membership_advance(reply->generation, reply->epoch);
+        acknowledge(sent->changes);
+        pools_set_targets(reply->pools);
+    } else {
+        log_trouble("a broker that has been replaced answered");
+    }
+    timer_start(beats.timer, beats.hurried ? HURRY_MS : BEAT_INTERVAL_MS);
+}
+
+static struct node_info describe_node(void)
+{
+    return (struct node_info){
+        .name = beats.name,
+        .order_address = settings.order_listen,
+        .stream_address = settings.stream_listen,
+        .vmm = vmm_host.driver,
+        .accelerator = vmm_host.accelerator,
+        .memory_mib = capacity.limit.memory_mib,
+        .vcpus = capacity.limit.vcpus,
+        .max_sandboxes = capacity.limit.vms,
+        .templates = survey_templates(),
+        .version = WARREN_VERSION,
+    };
+}
+
+/* The result borrows from `storage`. */
+static struct sandbox_status_list gather_changes(struct buffer *storage)
+{
+    size_t count = 0;
+    MAP_FOREACH(struct sandbox, sandbox, &sandboxes) {
+        if (sandbox->unreported && count < SANDBOXES_PER_NODE_MAX) {
+            struct sandbox_status status = sandbox_status(sandbox);
+            buffer_append(storage, BYTES_OF(&status, sizeof(status)));
+            count++;
+        }
+    }
+    return (struct sandbox_status_list){(const struct sandbox_status *)storage->data, count};
+}
+
+static void beat(void *context)
+{
+    const struct membership_record *membership = membership_get();
+    struct pool_status pools[POOLS_PER_NODE_MAX];
+    AUTO_BUFFER changes = {0};
+    const char *boot_problem = NULL;
+    struct heartbeat heartbeat = {
+        .info = describe_node(),
+        .incarnation = beats.incarnation.text,
+        .pools = {pools, pools_report(pools)},
+        .changes = gather_changes(&changes),
+        .ready = pools_are_ready(&boot_problem),
+        .problem = survey_problem(),
+        .free_disk_mib = capacity.free_disk_mib,
+        .cluster_id = membership->cluster_id,
+        .generation = membership->generation,
+        .epoch = membership->epoch,
+    };
+    if (heartbeat.problem == NULL) {
+        heartbeat.problem = boot_problem;
+    }
+    beats.hurried = false;
+    beats.in_flight = MESSAGE_COPY(heartbeat, &heartbeat);
+    bus_call(beats.broker, CALL_HEARTBEAT, beats.in_flight, ANSWER_TIMEOUT_MS, on_answer, NULL);
+}
+
+void heartbeat_hurry(void)
+{
+    if (!beats.hurried && beats.in_flight == NULL && beats.timer != NULL) {
+        timer_start(beats.timer, HURRY_MS);
+    }
+    beats.hurried = true;
+}
+
+bool heartbeat_start(struct error *err)
+{
+    text_store(beats.name, sizeof(beats.name), settings.node_name);
+    if (text_is_empty(beats.name) && gethostname(beats.name, sizeof(beats.name)) != 0) {
+        return error_system(err, errno, "cannot read the host's name");
+    }
+    beats.broker = bus_client_open(settings.join, err);
+    if (beats.broker == NULL) {
+        return false;
+    }
+    beats.incarnation = id_new("run_");
+    beats.timer = timer_new(beat, NULL);
+    timer_start(beats.timer, 0);
+    return true;
+}

@@ -1,0 +1,80 @@
+#include "relay.h"
+
+#include "common/bus/link.h"
+#include "common/core/log.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/stream/mux.h"
+#include "sandboxes/sandbox.h"
+
+enum {
+    STREAMS_PER_LINK_MAX = 65536,
+};
+
+struct gateway {
+    struct mux *mux;
+};
+
+/* A method that this release lacks passes: the gateway and the guest may both be newer. */
+static bool admit(const struct sandbox *sandbox, const struct stream_opening *opening,
+                  struct error *err)
+{
+    if (sandbox == NULL || !text_equal(sandbox->claim.tenant, opening->tenant)) {
+        return sandbox_unknown(opening->sandbox_id, err);
+    }
+    const struct method_kind *method = method_kind_of(opening->method);
+    if (method != NULL && method->caller == WORKER_ONLY) {
+        return error_set(err, ERR_FORBIDDEN, "only a worker may call %s", method->name);
+    }
+    if (sandbox->state != STATE_RUNNING) {
+        return sandbox_refusal(sandbox, err);
+    }
+    if (sandbox->splices.count >= STREAMS_PER_SANDBOX_MAX) {
+        return error_set(err, ERR_RATE_LIMITED, "sandbox %s already has %d streams open",
+                         opening->sandbox_id, STREAMS_PER_SANDBOX_MAX);
+    }
+    return true;
+}
+
+static void on_stream(void *context, struct stream *stream, const struct stream_opening *opening)
+{
+    struct sandbox *sandbox = map_get(&sandboxes, opening->sandbox_id);
+    struct error err;
+    if (!admit(sandbox, opening, &err)) {
+        stream_close(stream, &err);
+        return;
+    }
+    struct stream *guest = vm_open_stream(sandbox->vm, opening->method, opening->body);
+    if (guest == NULL) {
+        sandbox_refusal(sandbox, &err);
+        stream_close(stream, &err);
+        return;
+    }
+    pools_note_activity();
+    splices_add(&sandbox->splices, stream, guest, opening);
+}
+
+static void on_broken(void *context, const struct error *err)
+{
+    AUTO_FREE struct gateway *gateway = context;
+    log_write(err->code == ERR_PROTOCOL ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG,
+              "a gateway's link has ended: %s", err->message);
+    mux_close(gateway->mux, NULL);
+}
+
+static void on_link(struct wire *wire)
+{
+    struct gateway *gateway = NEW(struct gateway);
+    struct mux_options options = {
+        .on_stream = on_stream,
+        .on_broken = on_broken,
+        .context = gateway,
+        .max_streams = STREAMS_PER_LINK_MAX,
+    };
+    gateway->mux = mux_new(wire, &options);
+}
+
+bool relay_listen(const char *address, struct error *err)
+{
+    return link_listen(address, on_link, err);
+}

@@ -1,0 +1,152 @@
+#include "jobs.h"
+
+#include "common/core/clock.h"
+#include "common/core/memory.h"
+#include "common/core/random.h"
+#include "common/core/text.h"
+#include "deadline.h"
+
+enum {
+    SEED_SIZE = 32,
+};
+
+static void commit(void *context)
+{
+    sandbox_commit(context);
+}
+
+/* ---- Start ---- */
+
+static void on_bound(void *context)
+{
+    struct sandbox *sandbox = context;
+    pools_note_activity();
+    deadline_restart(&sandbox->claim, clock_unix_ms());
+    sandbox_commit(sandbox);
+}
+
+static void bind_guest(void *context)
+{
+    struct sandbox *sandbox = context;
+    const struct start_order *order = sandbox_current_order(sandbox);
+    AUTO_FREE char *default_user = TAKE(sandbox->default_user);
+    uint8_t seed[SEED_SIZE];
+    random_fill(seed, sizeof(seed));
+    struct bind_request request = {
+        .unix_time_ns = clock_unix_ns(),
+        .seed = BYTES_OF(seed, sizeof(seed)),
+        .sandbox_id = order->sandbox_id,
+        .env = order->env,
+        .default_user = default_user,
+        .disk_mib = sandbox->claim.disk_mib,
+    };
+    vm_call(sandbox->vm, METHOD_BIND, &request, on_bound);
+}
+
+static void on_granted(void *context, const struct pool_grant *grant, const struct error *err)
+{
+    struct sandbox *sandbox = context;
+    if (err != NULL) {
+        sandbox_fail(sandbox, END_START_FAILED, err);
+        return;
+    }
+    sandbox->vm = grant->vm;
+    sandbox->claim.from_pool = grant->was_warm;
+    sandbox->claim.boot = text_copy(grant->boot_name);
+    sandbox->default_user = text_copy(grant->default_user);
+    vm_set_owner(sandbox->vm, sandbox_on_vm_end, sandbox);
+    if (sandbox->claim.disk_mib == DISK_MIB_DEFAULT) {
+        bind_guest(sandbox);
+    } else {
+        vm_resize_disk(sandbox->vm, sandbox->claim.disk_mib, bind_guest);
+    }
+}
+
+void job_start(struct sandbox *sandbox, const void *order)
+{
+    if (sandbox->started) {
+        sandbox_commit(sandbox);
+    } else {
+        pools_request(&sandbox->request, &sandbox->claim.shape, on_granted, sandbox);
+    }
+}
+
+/* ---- Pause and resume ---- */
+
+static void on_paused(void *context)
+{
+    struct sandbox *sandbox = context;
+    sandbox->claim.paused = true;
+    sandbox->state = STATE_PAUSED;
+    struct error why;
+    sandbox_refusal(sandbox, &why);
+    splices_end_for_pause(&sandbox->splices, &why);
+    sandbox_commit(sandbox);
+}
+
+void job_pause(struct sandbox *sandbox, const void *order)
+{
+    const struct sandbox_order *pause = order;
+    deadline_change(&sandbox->claim, &pause->deadline, clock_unix_ms());
+    if (sandbox->claim.paused) {
+        sandbox_commit(sandbox);
+        return;
+    }
+    sandbox->state = STATE_PAUSING;
+    vm_pause(sandbox->vm, on_paused);
+}
+
+static void set_clock(struct sandbox *sandbox, task_fn next)
+{
+    struct clock_request request = {.unix_time_ns = clock_unix_ns()};
+    vm_call(sandbox->vm, METHOD_SET_CLOCK, &request, next);
+}
+
+static void on_resumed(void *context)
+{
+    struct sandbox *sandbox = context;
+    const struct sandbox_order *resume = sandbox_current_order(sandbox);
+    deadline_resume(&sandbox->claim, &resume->deadline, clock_unix_ms());
+    sandbox_commit(sandbox);
+}
+
+static void on_cpus_resumed(void *context)
+{
+    set_clock(context, on_resumed);
+}
+
+void job_resume(struct sandbox *sandbox, const void *order)
+{
+    if (!sandbox->claim.paused) {
+        on_resumed(sandbox);
+        return;
+    }
+    sandbox->state = STATE_RESUMING;
+    vm_resume(sandbox->vm, on_cpus_resumed);
+}
+
+void job_update(struct sandbox *sandbox, const void *order)
+{
+    const struct sandbox_order *update = order;
+    deadline_change(&sandbox->claim, &update->deadline, clock_unix_ms());
+    sandbox_commit(sandbox);
+}
+
+/* ---- Adoption ---- */
+
+static void on_adopted_running(void *context)
+{
+    set_clock(context, commit);
+}
+
+/* The last worker may have died halfway through a pause or a resume. It had not answered that
+ * order, so the claim is what counts. */
+void job_settle(struct sandbox *sandbox, const void *order)
+{
+    deadline_adopt(&sandbox->claim, clock_unix_ms());
+    if (sandbox->claim.paused) {
+        vm_pause(sandbox->vm, commit);
+    } else {
+        vm_resume(sandbox->vm, on_adopted_running);
+    }
+}

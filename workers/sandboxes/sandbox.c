@@ -1,0 +1,332 @@
+/* Jobs take turns, so each sees a settled sandbox. Only the end does not wait: it abandons the job
+ * in progress and kills the VM. When the VMM has exited and no write to its folder is in flight,
+ * conclude() answers every job that is left. */
+#include "sandbox.h"
+
+#include <sys/param.h>
+
+#include "common/core/clock.h"
+#include "common/core/log.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "expiry.h"
+#include "node/capacity.h"
+#include "store/record.h"
+
+enum {
+    JOBS_PER_SANDBOX_MAX = 64,
+    /* Longer than an order can be on its way. */
+    REMEMBER_MS = 60000,
+};
+
+struct map sandboxes;
+static void (*announce_change)(void);
+
+void sandboxes_setup(void (*on_change)(void))
+{
+    announce_change = on_change;
+}
+
+bool sandbox_has_ended(const struct sandbox *sandbox)
+{
+    return sandbox->state == STATE_FAILED || sandbox->state == STATE_DELETED;
+}
+
+struct sandbox_status sandbox_status(const struct sandbox *sandbox)
+{
+    const struct claim_record *claim = &sandbox->claim;
+    struct sandbox_status status = {
+        .id = claim->sandbox_id,
+        .state = claim->paused ? STATE_PAUSED : STATE_RUNNING,
+        .revision = claim->revision,
+        .expires_at = claim->expires_at,
+        .from_pool = claim->from_pool,
+    };
+    if (sandbox_has_ended(sandbox)) {
+        status.state = sandbox->state;
+        status.end_reason = sandbox->end_reason;
+        status.end_message = sandbox->state == STATE_FAILED ? sandbox->end->message : "";
+    } else if (!sandbox->started) {
+        status.state = STATE_CREATING;
+    }
+    return status;
+}
+
+bool sandbox_unknown(const char *id, struct error *err)
+{
+    return error_set(err, ERR_NO_SANDBOX, "there is no sandbox %s", id);
+}
+
+bool sandbox_refusal(const struct sandbox *sandbox, struct error *err)
+{
+    const char *id = sandbox->claim.sandbox_id;
+    const char *state = sandbox_state_name(sandbox->state);
+    switch (sandbox->state) {
+    case STATE_DELETING:
+    case STATE_DELETED:
+        return error_set(err, ERR_NO_SANDBOX, "sandbox %s has been deleted", id);
+    case STATE_FAILED:
+        error_set(err, ERR_NOT_RUNNING, "sandbox %s has failed: %s", id, sandbox->end->message);
+        return error_detail(err, state);
+    case STATE_PAUSING:
+    case STATE_PAUSED:
+        error_set(err, ERR_NOT_RUNNING, "sandbox %s is %s", id, state);
+        return error_detail(err, state);
+    default:
+        return error_set(err, ERR_NOT_READY, "sandbox %s is not ready yet", id);
+    }
+}
+
+/* Taking the time keeps revisions rising even if the last one was never stored. */
+static void revise(struct sandbox *sandbox)
+{
+    uint64_t now = clock_unix_ms();
+    sandbox->claim.revision = MAX(sandbox->claim.revision + 1, now);
+}
+
+static void mark_unreported(struct sandbox *sandbox)
+{
+    sandbox->unreported = true;
+    announce_change();
+}
+
+/* ---- Jobs ---- */
+
+static void enqueue(struct sandbox *sandbox, struct job job)
+{
+    struct job *queued = NEW(struct job);
+    *queued = job;
+    TAILQ_INSERT_TAIL(&sandbox->jobs, queued, link);
+    sandbox->job_count++;
+}
+
+static void answer_first_job(struct sandbox *sandbox, const struct error *err)
+{
+    AUTO_FREE struct job *job = TAILQ_FIRST(&sandbox->jobs);
+    TAILQ_REMOVE(&sandbox->jobs, job, link);
+    sandbox->job_count--;
+    if (job->exchange != NULL) {
+        struct sandbox_status status = sandbox_status(sandbox);
+        bus_answer(job->exchange, &status, err);
+    }
+}
+
+static void take_turn(void *context)
+{
+    struct sandbox *sandbox = context;
+    const struct job *job = TAILQ_FIRST(&sandbox->jobs);
+    if (job != NULL && !sandbox->working && sandbox->end == NULL) {
+        sandbox->working = true;
+        job->begin(sandbox, job->order);
+    }
+}
+
+void sandbox_submit(struct sandbox *sandbox, job_fn begin, struct bus_exchange *exchange,
+                    const void *order)
+{
+    struct error err;
+    if (sandbox_has_ended(sandbox)) {
+        sandbox_refusal(sandbox, &err);
+    } else if (exchange != NULL && sandbox->job_count >= JOBS_PER_SANDBOX_MAX) {
+        error_set(&err, ERR_BUSY, "sandbox %s has too many orders waiting",
+                  sandbox->claim.sandbox_id);
+    } else {
+        enqueue(sandbox, (struct job){.begin = begin, .exchange = exchange, .order = order});
+        task_defer(&sandbox->turn, take_turn, sandbox);
+        return;
+    }
+    if (exchange != NULL) {
+        bus_answer(exchange, NULL, &err);
+    }
+}
+
+const void *sandbox_current_order(const struct sandbox *sandbox)
+{
+    return TAILQ_FIRST(&sandbox->jobs)->order;
+}
+
+/* ---- The end ---- */
+
+static void forget(struct sandbox *sandbox)
+{
+    map_remove(&sandboxes, sandbox->claim.sandbox_id);
+    task_cancel(&sandbox->turn);
+    timer_free(sandbox->timer);
+    free((char *)sandbox->claim.sandbox_id);
+    free((char *)sandbox->claim.tenant);
+    free((char *)sandbox->claim.shape.template_digest);
+    free((char *)sandbox->claim.boot);
+    free(sandbox->default_user);
+    free(sandbox->end);
+    free(sandbox);
+}
+
+static void conclude(struct sandbox *sandbox)
+{
+    if (sandbox->saving || (sandbox->vm != NULL && !sandbox->vm_gone)) {
+        return;
+    }
+    vm_free(TAKE(sandbox->vm));
+    load_remove(&capacity.promised, &sandbox->claim.shape);
+    pools_review();
+    sandbox->state = sandbox->state == STATE_DELETING ? STATE_DELETED : STATE_FAILED;
+    revise(sandbox);
+
+    bool failed_to_start = sandbox->state == STATE_FAILED && !sandbox->started;
+    struct error refusal = *sandbox->end;
+    if (!failed_to_start) {
+        sandbox_refusal(sandbox, &refusal);
+    }
+    splices_end_all(&sandbox->splices, &refusal);
+    while (!TAILQ_EMPTY(&sandbox->jobs)) {
+        answer_first_job(sandbox, TAILQ_FIRST(&sandbox->jobs)->begin == NULL ? NULL : &refusal);
+    }
+    if (failed_to_start) {
+        forget(sandbox);
+        return;
+    }
+    if (sandbox->end_reason != END_DELETED) {
+        mark_unreported(sandbox);
+    }
+    timer_start(sandbox->timer, REMEMBER_MS);
+}
+
+/* May free the sandbox. */
+static void begin_end(struct sandbox *sandbox, enum end_reason reason, const struct error *why)
+{
+    sandbox->end_reason = reason;
+    sandbox->end = NEW(struct error);
+    *sandbox->end = *why;
+    timer_stop(sandbox->timer);
+    pools_cancel(&sandbox->request);
+    if (sandbox->vm != NULL) {
+        vm_end(sandbox->vm, reason, why);
+    }
+    conclude(sandbox);
+}
+
+void sandbox_fail(struct sandbox *sandbox, enum end_reason reason, const struct error *why)
+{
+    if (sandbox->end == NULL) {
+        log_warn("sandbox %s has failed: %s", sandbox->claim.sandbox_id, why->message);
+        begin_end(sandbox, reason, why);
+    }
+}
+
+void sandbox_delete(struct sandbox *sandbox, enum end_reason reason, struct bus_exchange *exchange)
+{
+    enqueue(sandbox, (struct job){.exchange = exchange});
+    if (sandbox->state != STATE_DELETING && sandbox->state != STATE_DELETED) {
+        sandbox->end_reason = reason;
+    }
+    if (sandbox_has_ended(sandbox)) {
+        sandbox->state = STATE_DELETED;
+        revise(sandbox);
+        answer_first_job(sandbox, NULL);
+        return;
+    }
+    sandbox->state = STATE_DELETING;
+    if (sandbox->end == NULL) {
+        struct error why;
+        sandbox_refusal(sandbox, &why);
+        splices_end_all(&sandbox->splices, &why);
+        begin_end(sandbox, reason, &why);
+    }
+}
+
+void sandbox_on_vm_end(void *context, enum end_reason reason, const struct error *why)
+{
+    struct sandbox *sandbox = context;
+    sandbox->vm_gone = true;
+    if (sandbox->end == NULL) {
+        sandbox_fail(sandbox, reason, why);
+    } else {
+        conclude(sandbox);
+    }
+}
+
+/* ---- Commits ---- */
+
+struct save {
+    struct sandbox *sandbox;
+    const char *folder;
+    struct claim_record claim;
+};
+
+static bool write_claim(void *context, struct error *err)
+{
+    const struct save *save = context;
+    return record_write(save->folder, CLAIM_FILE, claim_record_type(), &save->claim, err);
+}
+
+static void on_saved(void *context, const struct error *err)
+{
+    AUTO_FREE struct save *save = context;
+    struct sandbox *sandbox = save->sandbox;
+    sandbox->saving = false;
+    if (sandbox->end != NULL) {
+        conclude(sandbox);
+        return;
+    }
+    if (err != NULL && !sandbox->started) {
+        struct error why;
+        error_set(&why, ERR_INTERNAL, "cannot record the sandbox: %s", err->message);
+        sandbox_fail(sandbox, END_START_FAILED, &why);
+        return;
+    }
+    if (err != NULL) {
+        /* A full disk must not cost anyone a sandbox. At worst, a restart undoes this change. */
+        log_error("cannot record sandbox %s: %s", sandbox->claim.sandbox_id, err->message);
+    }
+    sandbox->started = true;
+    sandbox->working = false;
+    if (TAILQ_FIRST(&sandbox->jobs)->exchange == NULL) {
+        mark_unreported(sandbox);
+    }
+    answer_first_job(sandbox, NULL);
+    expiry_schedule(sandbox);
+    take_turn(sandbox);
+}
+
+void sandbox_commit(struct sandbox *sandbox)
+{
+    revise(sandbox);
+    sandbox->state = sandbox->claim.paused ? STATE_PAUSED : STATE_RUNNING;
+    sandbox->deadline_moved = false;
+    sandbox->saving = true;
+    struct save *save = NEW(struct save);
+    *save = (struct save){sandbox, vm_folder(sandbox->vm), sandbox->claim};
+    work_run(write_claim, on_saved, save);
+}
+
+/* ---- The beginning ---- */
+
+static void on_timer(void *context)
+{
+    struct sandbox *sandbox = context;
+    if (!sandbox_has_ended(sandbox)) {
+        expiry_check(sandbox);
+    } else if (sandbox->unreported) {
+        timer_start(sandbox->timer, REMEMBER_MS);
+    } else {
+        forget(sandbox);
+    }
+}
+
+struct sandbox *sandbox_new(const struct claim_record *claim, enum sandbox_state state)
+{
+    struct sandbox *sandbox = NEW(struct sandbox);
+    sandbox->claim = *claim;
+    sandbox->claim.sandbox_id = text_copy(claim->sandbox_id);
+    sandbox->claim.tenant = text_copy(claim->tenant);
+    sandbox->claim.shape.template_digest = text_copy(claim->shape.template_digest);
+    sandbox->claim.boot = text_is_empty(claim->boot) ? NULL : text_copy(claim->boot);
+    sandbox->state = state;
+    sandbox->started = state != STATE_CREATING;
+    sandbox->timer = timer_new(on_timer, sandbox);
+    TAILQ_INIT(&sandbox->jobs);
+    splices_init(&sandbox->splices, expiry_note_use, sandbox);
+    map_put(&sandboxes, claim->sandbox_id, sandbox);
+    load_add(&capacity.promised, &claim->shape, 1);
+    return sandbox;
+}

@@ -1,0 +1,83 @@
+/* A sandbox on this worker: a claimed VM, the jobs that wait their turn on it, and its streams.
+ * After it ends it is remembered for a while, for the broker and for orders that arrive late. */
+#pragma once
+
+#include "common/bus/bus.h"
+#include "common/core/map.h"
+#include "pools/pools.h"
+#include "splice.h"
+
+/* The file in a VM's folder that makes it a sandbox. */
+#define CLAIM_FILE "claim"
+
+struct sandbox;
+
+/* Begins a job. It leads to sandbox_commit, unless the sandbox ends first. */
+typedef void (*job_fn)(struct sandbox *sandbox, const void *order);
+
+struct job {
+    TAILQ_ENTRY(job) link;
+    job_fn begin;                  /* NULL: it only waits for the sandbox's end */
+    struct bus_exchange *exchange; /* NULL for the worker's own jobs, which a heartbeat reports */
+    const void *order;
+};
+
+struct sandbox {
+    struct claim_record claim; /* owns its text */
+    enum sandbox_state state;
+    struct pool_request request;
+    struct vm *vm;
+    char *default_user; /* until it is bound */
+    struct splices splices;
+
+    TAILQ_HEAD(, job) jobs;
+    size_t job_count;
+    bool working; /* on the first job */
+    bool saving;
+    struct task turn;
+
+    struct timer *timer; /* for its deadline, and after its end for forgetting it */
+    bool deadline_moved; /* by use, since the last commit */
+    bool unreported;     /* it changed by itself, and no heartbeat has been answered since */
+    bool started;
+
+    /* Set once it begins to end. */
+    enum end_reason end_reason;
+    struct error *end;
+    bool vm_gone;
+};
+
+/* By id. */
+extern struct map sandboxes;
+
+/* `on_change` is told when a sandbox becomes unreported. */
+void sandboxes_setup(void (*on_change)(void));
+
+/* Copies the claim, and counts its shape as promised until the end. */
+struct sandbox *sandbox_new(const struct claim_record *claim, enum sandbox_state state);
+
+/* Queues a job, or answers the exchange with the reason why not. */
+void sandbox_submit(struct sandbox *sandbox, job_fn begin, struct bus_exchange *exchange,
+                    const void *order);
+
+/* The order of the job in progress. */
+const void *sandbox_current_order(const struct sandbox *sandbox);
+
+/* Finishes the job in progress: stores the claim under a new revision, then answers. */
+void sandbox_commit(struct sandbox *sandbox);
+
+/* Ends it, whatever it is doing. `exchange`, unless NULL, is answered once the VMM has exited. */
+void sandbox_delete(struct sandbox *sandbox, enum end_reason reason, struct bus_exchange *exchange);
+void sandbox_fail(struct sandbox *sandbox, enum end_reason reason, const struct error *why);
+
+/* A vm_end_fn, whose context is the sandbox. */
+void sandbox_on_vm_end(void *context, enum end_reason reason, const struct error *why);
+
+bool sandbox_has_ended(const struct sandbox *sandbox);
+
+/* Borrows from the sandbox. */
+struct sandbox_status sandbox_status(const struct sandbox *sandbox);
+
+/* Fills `err` with why a sandbox that is not running cannot be used. Returns false. */
+bool sandbox_refusal(const struct sandbox *sandbox, struct error *err);
+bool sandbox_unknown(const char *id, struct error *err);

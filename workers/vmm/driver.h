@@ -1,0 +1,54 @@
+/* Between vmm.c, which has the process, its folder and the deadlines, and a kind of VMM. */
+#pragma once
+
+#include <uv.h>
+
+#include "vmm.h"
+
+struct vmm {
+    const struct vmm_driver *driver;
+    void *driver_state;
+    char *folder;
+    struct vmm_spec spec; /* owns its paths; empty if adopted */
+
+    /* The rest is vmm.c's own. */
+    int pidfd;
+    int output;
+    uv_poll_t exit_watch;
+    struct console *console;
+    bool launching; /* the thread pool has it */
+    bool killed;
+    struct error failure; /* why vmm.c ended it, if it did */
+    done_fn done;
+    struct timer *deadline;
+    vmm_exit_fn on_exit;
+    void *context;
+};
+
+struct vmm_driver {
+    const char *name;
+    /* Finds the program, and appends what saved states depend on: version, devices, arguments. */
+    bool (*setup)(struct buffer *fingerprint, struct error *err);
+    /* On the thread pool. Starts the process on the files in its folder, with `output` as its
+     * stdout and stderr, and returns a pidfd or -1. The disk is filled in afterwards. */
+    int (*launch)(const struct vmm *vmm, int output, struct error *err);
+    /* Connects to the process, whether new or adopted. */
+    bool (*attach)(struct vmm *vmm, struct error *err);
+    void (*detach)(struct vmm *vmm);
+    struct wire *(*dial)(struct vmm *vmm, struct error *err);
+
+    /* Each of these leads to vmm_complete, later, unless the process hangs or exits. */
+    void (*start)(struct vmm *vmm);
+    void (*pause)(struct vmm *vmm);
+    void (*resume)(struct vmm *vmm);
+    void (*resize_disk)(struct vmm *vmm, uint64_t bytes);
+    void (*save)(struct vmm *vmm);
+};
+
+extern const struct vmm_driver qemu_driver;
+
+/* Completes the call in flight, if there is one. */
+void vmm_complete(struct vmm *vmm, const struct error *err);
+
+/* Opens a file of the VMM's folder. Returns -1 on failure. */
+int vmm_open(const struct vmm *vmm, const char *name, int flags, struct error *err);

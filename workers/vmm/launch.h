@@ -1,0 +1,18 @@
+/* Starting a VMM through warren-launcher, which confines it. */
+#pragma once
+
+#include "common/core/buffer.h"
+#include "launcher/slots.h"
+
+/* Finds the launcher and the user, and warns of protection that this host lacks. */
+bool launch_setup(struct error *err);
+
+struct launch {
+    const char *folder;
+    const char *driver;
+    struct bytes arguments; /* the program's path first, and a NUL after each */
+    int slots[SLOT_COUNT];  /* borrowed descriptors, or -1; stdin, gate and preload are added */
+};
+
+/* Records the process in its folder before it runs. Returns a pidfd, or -1. Blocks. */
+int launch_process(const struct launch *launch, struct error *err);

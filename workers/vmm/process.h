@@ -1,0 +1,22 @@
+/* Finding a VMM's process again, from a record in its folder. These block, briefly. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/core/error.h"
+
+bool process_record(const char *folder, pid_t pid, const char *driver, struct error *err);
+
+/* Returns a pidfd, or -1: with ERR_NOT_FOUND if the process never started or has gone. */
+int process_find(const char *folder, struct error *err);
+
+/* Returns a pidfd, or -1 with errno set. */
+int process_open(pid_t pid);
+
+void process_kill(int pidfd);
+
+/* Waits until the process has exited. */
+bool process_await(int pidfd, struct error *err);
+
+/* Collects a process that has exited, and says in `how` what became of it. */
+void process_reap(int pidfd, struct error *how);

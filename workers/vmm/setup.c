@@ -1,0 +1,62 @@
+#include <inttypes.h>
+
+#include "common/core/log.h"
+#include "common/core/text.h"
+#include "common/host/settings.h"
+#include "driver.h"
+#include "host.h"
+#include "launch.h"
+
+enum {
+    /* Two measurements of one host must agree: a prime step has no edge at a round rate. */
+    TSC_FINGERPRINT_STEP_KHZ = 7919,
+};
+
+struct vmm_host vmm_host;
+
+static bool choose_accelerator(struct error *err)
+{
+    struct error why_not;
+    if (text_equal(settings.accelerator, "emulation")) {
+        error_set(&why_not, ERR_UNSUPPORTED, "--accelerator is emulation");
+    } else if (text_equal(settings.accelerator, "auto") ||
+               text_equal(settings.accelerator, "kvm")) {
+        vmm_host.kvm = host_has_kvm(&why_not);
+    } else {
+        return error_invalid(err, "accelerator",
+                             "--accelerator is kvm, emulation or auto, not `%s`",
+                             settings.accelerator);
+    }
+    vmm_host.accelerator = vmm_host.kvm ? "kvm" : "emulation";
+    if (vmm_host.kvm) {
+        log_info("guests run on KVM");
+        return true;
+    }
+    if (text_equal(settings.accelerator, "kvm")) {
+        return error_set(err, ERR_UNSUPPORTED, "KVM is not available: %s", why_not.message);
+    }
+    if (!settings.allow_emulation) {
+        return error_set(err, ERR_UNSUPPORTED,
+                         "guests would be emulated (%s), which is not a security boundary; "
+                         "--allow-emulation accepts that",
+                         why_not.message);
+    }
+    log_warn("guests run under emulation (%s): it is slow, and not a security boundary",
+             why_not.message);
+    return true;
+}
+
+bool vmm_setup(struct error *err)
+{
+    AUTO_BUFFER fingerprint = {0};
+    if (!choose_accelerator(err) || !launch_setup(err) || !qemu_driver.setup(&fingerprint, err)) {
+        return false;
+    }
+    vmm_host.driver = qemu_driver.name;
+    /* Only now, to keep its exact value out of the arguments in the fingerprint. */
+    vmm_host.tsc_khz = host_measure_tsc_khz();
+    host_describe_cpu(&fingerprint);
+    buffer_printf(&fingerprint, "tsc %" PRIu64 "\n", vmm_host.tsc_khz / TSC_FINGERPRINT_STEP_KHZ);
+    vmm_host.fingerprint = text_copy(buffer_text(&fingerprint));
+    return true;
+}

@@ -1,0 +1,294 @@
+/* What all drivers share: the folder, the process, and a deadline on every call.
+ *
+ * A start makes its files and its process on the thread pool, and copies the disk while the VMM
+ * loads its libraries. However a VMM ends, it leaves through finish(), once. */
+#include <assert.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/host/file.h"
+#include "console.h"
+#include "driver.h"
+#include "process.h"
+#include "store/sparse.h"
+
+enum {
+    CALL_DEADLINE_MS = 30000,
+    SAVE_DEADLINE_MS = 120000,
+};
+
+/* A named pipe, so that a later worker can read it too. */
+static const char output_name[] = "output";
+
+const char *vmm_file_name(enum vmm_file file)
+{
+    static const char *const names[VMM_FILE_COUNT] = {
+        [VMM_KERNEL] = "kernel", [VMM_INITRAMFS] = "initramfs", [VMM_ROOT] = "root",
+        [VMM_SYSTEM] = "system", [VMM_DISK] = "disk",           [VMM_MEMORY] = "memory",
+        [VMM_STATE] = "state",
+    };
+    return names[file];
+}
+
+int vmm_open(const struct vmm *vmm, const char *name, int flags, struct error *err)
+{
+    AUTO_FREE char *path = text_format("%s/%s", vmm->folder, name);
+    int fd = open(path, flags | O_CLOEXEC);
+    if (fd < 0) {
+        error_system(err, errno, "cannot open %s", path);
+    }
+    return fd;
+}
+
+/* ---- Ending ---- */
+
+static void release(struct vmm *vmm)
+{
+    descriptor_release(&vmm->pidfd);
+    descriptor_release(&vmm->output);
+    for (size_t i = 0; i < VMM_FILE_COUNT; i++) {
+        free((char *)vmm->spec.files[i]);
+    }
+    timer_free(vmm->deadline);
+    free(vmm->folder);
+    free(vmm);
+}
+
+static void on_watch_closed(uv_handle_t *watch)
+{
+    release(watch->data);
+}
+
+static void finish(struct vmm *vmm, struct error *why)
+{
+    if (vmm->failure.code != 0) {
+        *why = vmm->failure;
+    }
+    vmm_explain(vmm, why);
+    if (vmm->driver_state != NULL) {
+        vmm->driver->detach(vmm);
+    }
+    console_free(TAKE(vmm->console));
+    vmm_complete(vmm, why);
+    vmm->on_exit(vmm->context, why);
+}
+
+static void on_process_exit(uv_poll_t *watch, int status, int events)
+{
+    struct vmm *vmm = watch->data;
+    uv_close((uv_handle_t *)watch, on_watch_closed);
+    struct error why;
+    process_reap(vmm->pidfd, &why);
+    finish(vmm, &why);
+}
+
+void vmm_kill(struct vmm *vmm)
+{
+    vmm->killed = true;
+    if (!vmm->launching && vmm->pidfd >= 0) {
+        process_kill(vmm->pidfd);
+    }
+}
+
+static void fail(struct vmm *vmm, const struct error *why)
+{
+    if (!vmm->killed) {
+        vmm->failure = *why;
+    }
+    vmm_kill(vmm);
+}
+
+void vmm_explain(struct vmm *vmm, struct error *err)
+{
+    if (vmm->console != NULL) {
+        console_explain(vmm->console, err);
+    }
+}
+
+bool vmm_remove(const char *folder, struct error *err)
+{
+    AUTO_CLOSE int pidfd = process_find(folder, err);
+    if (pidfd < 0) {
+        return err->code == ERR_NOT_FOUND && folder_remove(folder, err);
+    }
+    process_kill(pidfd);
+    return process_await(pidfd, err) && folder_remove(folder, err);
+}
+
+/* ---- Calls ---- */
+
+static void on_deadline(void *context)
+{
+    struct error why;
+    error_set(&why, ERR_INTERNAL, "the VMM stopped answering");
+    fail(context, &why);
+}
+
+static void begin_call(struct vmm *vmm, done_fn done, uint64_t deadline_ms)
+{
+    assert(vmm->done == NULL);
+    vmm->done = done;
+    timer_start(vmm->deadline, deadline_ms);
+}
+
+void vmm_complete(struct vmm *vmm, const struct error *err)
+{
+    done_fn done = vmm->done;
+    vmm->done = NULL;
+    timer_stop(vmm->deadline);
+    if (done != NULL) {
+        done(vmm->context, err);
+    }
+}
+
+void vmm_pause(struct vmm *vmm, done_fn done)
+{
+    begin_call(vmm, done, CALL_DEADLINE_MS);
+    vmm->driver->pause(vmm);
+}
+
+void vmm_resume(struct vmm *vmm, done_fn done)
+{
+    begin_call(vmm, done, CALL_DEADLINE_MS);
+    vmm->driver->resume(vmm);
+}
+
+void vmm_resize_disk(struct vmm *vmm, uint64_t disk_mib, done_fn done)
+{
+    begin_call(vmm, done, CALL_DEADLINE_MS);
+    vmm->driver->resize_disk(vmm, disk_mib * MIB);
+}
+
+void vmm_save(struct vmm *vmm, done_fn done)
+{
+    begin_call(vmm, done, SAVE_DEADLINE_MS);
+    vmm->driver->save(vmm);
+}
+
+struct wire *vmm_dial(struct vmm *vmm, struct error *err)
+{
+    return vmm->driver->dial(vmm, err);
+}
+
+/* ---- Starting ---- */
+
+static struct vmm *vmm_new(const char *folder, vmm_exit_fn on_exit, void *context)
+{
+    struct vmm *vmm = NEW(struct vmm);
+    vmm->driver = &qemu_driver;
+    vmm->folder = text_copy(folder);
+    vmm->pidfd = -1;
+    vmm->output = -1;
+    vmm->deadline = timer_new(on_deadline, vmm);
+    vmm->on_exit = on_exit;
+    vmm->context = context;
+    return vmm;
+}
+
+/* A hard link keeps the file for as long as the VM needs it, whatever the cache does. */
+static bool link_files(const struct vmm *vmm, struct error *err)
+{
+    for (enum vmm_file file = 0; file < VMM_FILE_COUNT; file++) {
+        if (file == VMM_DISK && vmm->spec.restore) {
+            continue;
+        }
+        const char *source = vmm->spec.files[file];
+        AUTO_FREE char *path = text_format("%s/%s", vmm->folder, vmm_file_name(file));
+        if (link(source, path) != 0 && (errno == ENOENT || symlink(source, path) != 0)) {
+            return error_system(err, errno, "cannot link %s", source);
+        }
+    }
+    return true;
+}
+
+static bool start_process(struct vmm *vmm, struct error *err)
+{
+    AUTO_FREE char *path = text_format("%s/%s", vmm->folder, output_name);
+    if (mkfifo(path, 0600) != 0) {
+        return error_system(err, errno, "cannot make %s", path);
+    }
+    /* The VMM's end is a reader too, so it gets no SIGPIPE while no worker listens. */
+    AUTO_CLOSE int output = vmm_open(vmm, output_name, O_RDWR | O_NONBLOCK, err);
+    vmm->output = output < 0 ? -1 : vmm_open(vmm, output_name, O_RDONLY | O_NONBLOCK, err);
+    vmm->pidfd = vmm->output < 0 ? -1 : vmm->driver->launch(vmm, output, err);
+    return vmm->pidfd >= 0;
+}
+
+static bool start_process_on_copy(struct vmm *vmm, struct error *err)
+{
+    AUTO_CLOSE int original = open(vmm->spec.files[VMM_DISK], O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (original < 0 || fstat(original, &status) != 0) {
+        return error_system(err, errno, "cannot open %s", vmm->spec.files[VMM_DISK]);
+    }
+    AUTO_FREE char *path = text_format("%s/%s", vmm->folder, vmm_file_name(VMM_DISK));
+    AUTO_CLOSE int copy = sparse_create(path, status.st_size, err);
+    return copy >= 0 && start_process(vmm, err) && sparse_copy(original, copy, err);
+}
+
+static bool launch(void *context, struct error *err)
+{
+    struct vmm *vmm = context;
+    if (mkdir(vmm->folder, 0700) != 0) {
+        return error_system(err, errno, "cannot make %s", vmm->folder);
+    }
+    return link_files(vmm, err) &&
+           (vmm->spec.restore ? start_process_on_copy(vmm, err) : start_process(vmm, err));
+}
+
+static void watch_process(struct vmm *vmm)
+{
+    vmm->console = console_new(descriptor_take(&vmm->output));
+    uv_poll_init(uv_default_loop(), &vmm->exit_watch, vmm->pidfd);
+    vmm->exit_watch.data = vmm;
+    uv_poll_start(&vmm->exit_watch, UV_READABLE, on_process_exit);
+}
+
+static void on_launched(void *context, const struct error *err)
+{
+    struct vmm *vmm = context;
+    struct error why = err != NULL ? *err : (struct error){0};
+    vmm->launching = false;
+    if (vmm->pidfd < 0) {
+        finish(vmm, &why);
+        release(vmm);
+        return;
+    }
+    watch_process(vmm);
+    if (err != NULL || vmm->killed || !vmm->driver->attach(vmm, &why)) {
+        fail(vmm, &why);
+        return;
+    }
+    vmm->driver->start(vmm);
+}
+
+struct vmm *vmm_start(const char *folder, const struct vmm_spec *spec, done_fn done,
+                      vmm_exit_fn on_exit, void *context)
+{
+    struct vmm *vmm = vmm_new(folder, on_exit, context);
+    vmm->spec = *spec;
+    for (size_t i = 0; i < VMM_FILE_COUNT; i++) {
+        vmm->spec.files[i] = text_copy(spec->files[i]);
+    }
+    vmm->launching = true;
+    begin_call(vmm, done, CALL_DEADLINE_MS);
+    work_run(launch, on_launched, vmm);
+    return vmm;
+}
+
+struct vmm *vmm_adopt(const char *folder, vmm_exit_fn on_exit, void *context, struct error *err)
+{
+    struct vmm *vmm = vmm_new(folder, on_exit, context);
+    vmm->pidfd = process_find(folder, err);
+    vmm->output = vmm->pidfd < 0 ? -1 : vmm_open(vmm, output_name, O_RDONLY | O_NONBLOCK, err);
+    if (vmm->output < 0 || !vmm->driver->attach(vmm, err)) {
+        release(vmm);
+        return NULL;
+    }
+    watch_process(vmm);
+    return vmm;
+}

@@ -1,0 +1,77 @@
+/* One virtual machine monitor: a process that runs one guest and outlives the worker.
+ *
+ * All that belongs to it is in one folder, under fixed names, so a saved state holds no path and a
+ * later worker can adopt it. It takes one call at a time. Each has a deadline, past which the VMM
+ * is killed. */
+#pragma once
+
+#include "common/core/loop.h"
+#include "common/stream/wire.h"
+
+struct vmm;
+
+enum vmm_file {
+    VMM_KERNEL,
+    VMM_INITRAMFS,
+    VMM_ROOT,
+    VMM_SYSTEM,
+    VMM_DISK,
+    VMM_MEMORY,
+    VMM_STATE,
+    VMM_FILE_COUNT,
+};
+
+/* A file's name in a VMM's folder, and in the boot cache. */
+const char *vmm_file_name(enum vmm_file file);
+
+struct vmm_spec {
+    uint64_t vcpus;
+    uint64_t memory_mib;
+    /* A boot writes to its disk, memory and state, which must exist. A restore changes none of
+     * them: it gets a copy of the disk, and copies pages of memory as it writes them. */
+    bool restore;
+    const char *files[VMM_FILE_COUNT];
+};
+
+/* What this host runs guests with. Filled once by vmm_setup. */
+extern struct vmm_host {
+    const char *driver;
+    const char *accelerator;
+    bool kvm;
+    uint64_t tsc_khz;
+    char *fingerprint; /* everything about the host that a saved boot depends on */
+} vmm_host;
+
+/* Chooses the driver and the accelerator, and logs the choice. */
+bool vmm_setup(struct error *err);
+
+/* The process has gone, and any call in flight has completed. `why` says how, and what it last
+ * wrote. The VMM is freed when this returns; its folder is the owner's to remove. */
+typedef void (*vmm_exit_fn)(void *context, const struct error *why);
+
+/* Makes `folder`, and completes once the guest's CPUs run. If that fails, on_exit follows. */
+struct vmm *vmm_start(const char *folder, const struct vmm_spec *spec, done_fn done,
+                      vmm_exit_fn on_exit, void *context);
+
+/* Takes over from an earlier worker. Fails with ERR_NOT_FOUND if the process has gone. */
+struct vmm *vmm_adopt(const char *folder, vmm_exit_fn on_exit, void *context, struct error *err);
+
+/* Ends the process of a folder that nobody has adopted, and removes the folder. Blocks. */
+bool vmm_remove(const char *folder, struct error *err);
+
+/* These complete with the context given above. Pausing or resuming twice is harmless. */
+void vmm_pause(struct vmm *vmm, done_fn done);
+void vmm_resume(struct vmm *vmm, done_fn done);
+void vmm_resize_disk(struct vmm *vmm, uint64_t disk_mib, done_fn done);
+
+/* Stops a booted guest for good, and leaves it in its disk, memory and state files. */
+void vmm_save(struct vmm *vmm, done_fn done);
+
+/* A link to the guest's agent. It may break at any time: close it and dial again. */
+struct wire *vmm_dial(struct vmm *vmm, struct error *err);
+
+/* Adds what the VMM and the guest's console last wrote to the message of `err`. */
+void vmm_explain(struct vmm *vmm, struct error *err);
+
+/* on_exit follows. */
+void vmm_kill(struct vmm *vmm);
