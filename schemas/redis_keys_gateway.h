@@ -13,3 +13,7 @@
 #define KEY_SANDBOX_SESSIONS "warren:sessions:%s"
 /* SHA-256 of an attach token, in hex -> its session's UUID. It expires when unused. */
 #define KEY_ATTACH_TOKEN "warren:attach-token:%s"
+/* Sandbox id -> hash: port -> port_exposure. The broker deletes it along with the sandbox. */
+#define KEY_PORTS "warren:ports:%s"
+/* The id of a request that opened or closed a port -> the port_exposure it stored. Kept for a day. */
+#define KEY_PORT_CHANGE "warren:port-change:%s"

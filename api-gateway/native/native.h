@@ -20,3 +20,8 @@ extern const struct route native_node_routes[];
 extern const struct route native_process_routes[];
 extern const struct route native_process_event_routes[];
 extern const struct route native_exec_routes[];
+extern const struct route native_file_routes[];
+extern const struct route native_file_write_routes[];
+extern const struct route native_file_change_routes[];
+extern const struct route native_file_stream_routes[];
+extern const struct route native_port_routes[];

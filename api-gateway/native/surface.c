@@ -13,6 +13,11 @@ static const struct route *const tables[] = {
     command_routes,
     session_routes,
     native_health_routes,
+    native_file_routes,
+    native_file_write_routes,
+    native_file_change_routes,
+    native_file_stream_routes,
+    native_port_routes,
     NULL,
 };
 

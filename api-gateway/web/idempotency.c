@@ -43,7 +43,7 @@ static struct digest fingerprint_of(const struct request *request)
 static void release_if_refused(void *context)
 {
     const struct request *request = context;
-    if (request->refused) {
+    if (request->refused && !request->idempotency->took_effect) {
         struct redis_command arguments = {0};
         add_redis_key(&arguments, request);
         redis_eval(cluster.redis, idempotency_release_lua, 1, &arguments, NULL, NULL);

@@ -23,9 +23,7 @@ struct reading {
 
 static struct file_span span_of(const struct file_read_request *request, uint64_t size)
 {
-    uint64_t distance = MIN(request->offset, size);
-    struct file_span span = {.size = size,
-                             .offset = request->from_end ? size - distance : distance};
+    struct file_span span = {.size = size, .offset = MIN(request->offset, size)};
     span.length = size - span.offset;
     if (request->length != 0) {
         span.length = MIN(span.length, request->length);

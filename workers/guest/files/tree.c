@@ -11,6 +11,7 @@
 #include "entry.h"
 #include "files.h"
 #include "metadata.h"
+#include "once.h"
 #include "path.h"
 #include "walk.h"
 
@@ -116,7 +117,7 @@ static bool move_by_copying(const char *from, const char *to, bool is_folder, st
     return false;
 }
 
-static bool move_step(struct job *job, struct error *err)
+static bool move_file(const struct job *job, struct error *err)
 {
     const struct file_move_request *request = job->request;
     const char *to = request->destination;
@@ -130,15 +131,17 @@ static bool move_step(struct job *job, struct error *err)
     if (request->parents && !make_parents(to, &job->user, err)) {
         return false;
     }
-    if (rename(job->path, to) != 0) {
-        if (errno != EXDEV) {
-            return path_error(err, errno, "move to", to);
-        }
-        if (!move_by_copying(job->path, to, S_ISDIR(status.st_mode), err)) {
-            return false;
-        }
+    if (rename(job->path, to) == 0) {
+        return true;
     }
-    return entry_reply(job, to, err);
+    return errno == EXDEV ? move_by_copying(job->path, to, S_ISDIR(status.st_mode), err)
+                          : path_error(err, errno, "move to", to);
+}
+
+static bool move_step(struct job *job, struct error *err)
+{
+    const struct file_move_request *request = job->request;
+    return once_change(job, request->change_id, move_file, request->destination, err);
 }
 
 void files_move(struct stream *stream, const void *request)

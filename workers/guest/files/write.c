@@ -11,9 +11,9 @@
 #include "common/core/text.h"
 #include "disk.h"
 #include "draft.h"
-#include "entry.h"
 #include "files.h"
 #include "metadata.h"
+#include "once.h"
 #include "path.h"
 
 /* For the drafts of files whose own folder takes no new ones. */
@@ -164,7 +164,8 @@ static bool write_step(struct job *job, struct error *err)
     if (!disk_write(writing->draft.fd, job->input)) {
         return path_error(err, errno, "write", job->path);
     }
-    return !job->input_ended || (commit(job, err) && entry_reply(job, job->path, err));
+    const struct file_write_request *request = job->request;
+    return !job->input_ended || once_change(job, request->change_id, commit, job->path, err);
 }
 
 static void write_release(struct job *job)
