@@ -32,7 +32,7 @@ struct http_handler {
     /* The body is complete, or there is none. */
     void (*on_body_end)(void *context);
     void (*on_drain)(void *context);
-    /* The client has gone, or its body broke off. Later writes are discarded. */
+    /* The client has gone, or its body broke off. Later writes are discarded, and return false. */
     void (*on_gone)(void *context);
 };
 

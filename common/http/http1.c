@@ -206,6 +206,7 @@ static void begin_exchange(struct http1 *http)
 {
     struct http_head *head = &http->reader.head;
     http->phase = SERVING;
+    http->wait = WAIT_OWNER; /* so that no deadline carries over from the last request */
     http->is_http_1_0 = head->is_http_1_0;
     http->keep_alive = head->keep_alive;
     http->exchange = exchange_new(http->connection, head, &DRIVER, http);

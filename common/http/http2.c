@@ -181,6 +181,21 @@ static void end_session(struct http2 *http)
     connection_close(http->connection);
 }
 
+/* Only for when no stream is left: some clients take any frame after a GOAWAY for a fault. */
+static void say_goodbye(void *session)
+{
+    struct http2 *http = session;
+    nghttp2_session_terminate_session(http->framer, NGHTTP2_NO_ERROR);
+    send_frames(http);
+    end_session(http);
+}
+
+static bool has_turned_client_away(const struct http2 *http)
+{
+    return http->connection->over_limit && TAILQ_EMPTY(&http->streams) &&
+           nghttp2_session_get_last_proc_stream_id(http->framer) > 0;
+}
+
 static void note_idleness(struct http2 *http)
 {
     bool is_serving = false;
@@ -206,24 +221,13 @@ static void advance(void *session)
     TAILQ_FOREACH(stream, &http->streams, link) {
         http2_stream_advance(stream);
     }
-    if (http->connection->over_limit && !TAILQ_EMPTY(&http->streams)) {
-        nghttp2_submit_goaway(http->framer, NGHTTP2_FLAG_NONE,
-                              nghttp2_session_get_last_proc_stream_id(http->framer),
-                              NGHTTP2_NO_ERROR, NULL, 0);
-    }
-    if (send_frames(http)) {
-        note_idleness(http);
-    } else {
+    if (!send_frames(http)) {
         end_session(http);
+    } else if (has_turned_client_away(http)) {
+        say_goodbye(http);
+    } else {
+        note_idleness(http);
     }
-}
-
-static void on_deadline(void *session)
-{
-    struct http2 *http = session;
-    nghttp2_session_terminate_session(http->framer, NGHTTP2_NO_ERROR);
-    send_frames(http);
-    end_session(http);
 }
 
 static void on_closed(void *session)
@@ -262,7 +266,11 @@ static nghttp2_session *new_framer(struct http2 *http)
 
 void http2_serve(struct connection *connection)
 {
-    static const struct protocol protocol = {advance, on_deadline, on_closed};
+    static const struct protocol protocol = {
+        .advance = advance,
+        .on_deadline = say_goodbye,
+        .on_closed = on_closed,
+    };
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAMS_MAX},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_SIZE_MAX},

@@ -221,8 +221,11 @@ bool websocket_send(struct websocket *socket, struct bytes bytes, bool is_binary
 {
     struct wslay_event_msg message = {is_binary ? WSLAY_BINARY_FRAME : WSLAY_TEXT_FRAME, bytes.data,
                                       bytes.size};
-    return wslay_event_queue_msg(socket->framer, &message) == 0 &&
-           wslay_event_send(socket->framer) == 0 && !socket->congested;
+    /* One that is refused, after a close, is discarded. No drain would follow a false for it. */
+    if (wslay_event_queue_msg(socket->framer, &message) == 0) {
+        wslay_event_send(socket->framer);
+    }
+    return !socket->congested;
 }
 
 void websocket_pause(struct websocket *socket)
