@@ -18,6 +18,8 @@ static const struct route *const tables[] = {
     native_file_change_routes,
     native_file_stream_routes,
     native_port_routes,
+    port_session_routes,
+    watch_session_routes,
     NULL,
 };
 

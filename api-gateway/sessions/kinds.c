@@ -7,6 +7,8 @@
 static const struct session_kind *const kinds[] = {
     &process_session_kind,
     &terminal_session_kind,
+    &port_session_kind,
+    &watch_session_kind,
 };
 
 const struct session_kind *session_kind_named(const char *name)

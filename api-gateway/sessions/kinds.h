@@ -29,6 +29,8 @@ struct session_kind {
 
 extern const struct session_kind process_session_kind;
 extern const struct session_kind terminal_session_kind;
+extern const struct session_kind port_session_kind;
+extern const struct session_kind watch_session_kind;
 
 /* NULL if there is none. */
 const struct session_kind *session_kind_named(const char *name);

@@ -13,6 +13,9 @@ extern const struct surface data_plane_surface;
 extern const struct route session_routes[];
 extern const struct route command_routes[];
 extern const struct route attach_routes[];
+extern const struct route port_session_routes[];
+extern const struct route port_proxy_routes[];
+extern const struct route watch_session_routes[];
 
 /* A session in the making. Allocate it with REQUEST_NEW. */
 struct session_draft {

@@ -3,6 +3,7 @@
 
 static const struct route *const tables[] = {
     attach_routes,
+    port_proxy_routes,
     NULL,
 };
 
