@@ -6,3 +6,6 @@ foreach(script ${scripts})
   get_filename_component(name ${script} NAME_WE)
   warren_embed(gateway_parts ${name}_lua ${script})
 endforeach()
+
+include(${CMAKE_SOURCE_DIR}/cmake/embed_yaml.cmake)
+warren_embed_yaml(gateway_parts openapi_json ${CMAKE_SOURCE_DIR}/schemas/openapi.yaml)

@@ -136,6 +136,10 @@ static void on_trouble(struct follower *follower, const struct error *err)
 static void on_stream_end(void *context, const struct error *err)
 {
     struct follower *follower = context;
+    if (err == NULL && follower->started && follower->request->stop_at_end) {
+        end(follower, NULL, NULL);
+        return;
+    }
     struct error cause;
     if (err != NULL) {
         cause = *err;
@@ -222,5 +226,15 @@ void follower_close(struct follower *follower)
         timer_free(follower->timer);
         free(follower->request);
         free(follower);
+    }
+}
+
+void follower_drop(struct follower *follower)
+{
+    if (follower != NULL) {
+        struct error why;
+        error_set(&why, ERR_CANCELED, "the client has gone");
+        stream_close(TAKE(follower->stream), &why);
+        follower_close(follower);
     }
 }

@@ -22,7 +22,7 @@ struct follower_handler {
     /* Once, before any output. */
     void (*on_start)(void *context, const struct process_info *process);
     void (*on_output)(void *context, const struct output_piece *piece);
-    /* The last callback, with either the exit or an error. */
+    /* The last callback, with the exit or an error; with neither if stop_at_end came first. */
     void (*on_end)(void *context, const struct process_exit *exit, const struct error *err);
 
     /* Optional. The journal lacks the output that was due; it goes on from `offset`. */
@@ -44,3 +44,6 @@ void follower_resume(struct follower *follower);
 
 /* The process runs on. Takes NULL. */
 void follower_close(struct follower *follower);
+
+/* As follower_close, for a client that may come back: the guest keeps its place for a while. */
+void follower_drop(struct follower *follower);

@@ -39,10 +39,16 @@ static void handle_ready(struct request *request)
              request);
 }
 
+static void handle_openapi(struct request *request)
+{
+    request_reply_bytes(request, 200, "application/json", bytes_of_text(openapi_json));
+}
+
 const struct route native_health_routes[] = {
     {"GET", "/health", .handle = handle_alive, .access = ACCESS_OPEN},
     {"GET", "/healthz", .handle = handle_alive, .access = ACCESS_OPEN},
     {"GET", "/livez", .handle = handle_alive, .access = ACCESS_OPEN},
     {"GET", "/readyz", .handle = handle_ready, .access = ACCESS_OPEN},
+    {"GET", "/openapi.json", .handle = handle_openapi, .access = ACCESS_OPEN},
     {0},
 };

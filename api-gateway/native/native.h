@@ -8,6 +8,9 @@
 /* Routes under an API key, and the few that need none. Errors are flat. */
 extern const struct surface native_surface;
 
+/* schemas/openapi.yaml, as JSON. */
+extern const char openapi_json[];
+
 /* For what the HTTP server refuses by itself. */
 void native_describe_refusal(const struct error *err, struct buffer *json);
 
@@ -19,6 +22,7 @@ extern const struct route native_operation_routes[];
 extern const struct route native_node_routes[];
 extern const struct route native_process_routes[];
 extern const struct route native_process_event_routes[];
+extern const struct route native_stats_routes[];
 extern const struct route native_exec_routes[];
 extern const struct route native_file_routes[];
 extern const struct route native_file_write_routes[];

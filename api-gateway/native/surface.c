@@ -2,6 +2,7 @@
 #include "native.h"
 #include "sessions/sessions.h"
 
+/* clang-format off */
 static const struct route *const tables[] = {
     native_lifecycle_routes,
     native_sandbox_routes,
@@ -9,6 +10,7 @@ static const struct route *const tables[] = {
     native_exec_routes,
     native_process_routes,
     native_process_event_routes,
+    native_stats_routes,
     native_node_routes,
     command_routes,
     session_routes,
@@ -22,6 +24,7 @@ static const struct route *const tables[] = {
     watch_session_routes,
     NULL,
 };
+/* clang-format on */
 
 const struct surface native_surface = {
     .tables = tables,

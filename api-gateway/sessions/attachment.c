@@ -217,6 +217,7 @@ static void on_drain(void *context)
 static void on_gone(void *context)
 {
     struct attachment *attachment = context;
+    attachment->was_dropped = true;
     if (attachment->socket != NULL) {
         hang_up(attachment, CLOSE_NORMAL);
         return;

@@ -16,6 +16,7 @@ struct attachment {
     struct guest guest;
     struct websocket *socket; /* NULL over SSE */
     uint64_t last_event_id;   /* SSE_NO_ID unless the client resumes */
+    bool was_dropped;         /* in `close`: the client went without a word, and may be back */
 
     void *state; /* the kind's own */
 

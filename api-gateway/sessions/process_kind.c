@@ -133,7 +133,11 @@ static void open_process(struct attachment *attachment)
 static void close_process(struct attachment *attachment)
 {
     AUTO_FREE struct process_driver *driver = attachment->state;
-    follower_close(driver->follower);
+    if (attachment->was_dropped) {
+        follower_drop(driver->follower);
+    } else {
+        follower_close(driver->follower);
+    }
     process_input_free(&driver->input);
 }
 

@@ -1,0 +1,997 @@
+openapi: 3.1.0
+info:
+  title: Warren
+  version: "1"
+  summary: A microVM for each task.
+  description: |
+    The native API. It is a superset of the core of SPACE's, so SPACE's clients work unchanged.
+
+    Every answer has an `x-request-id`, which echoes the request's `x-request-id` or
+    `x-correlation-id` if that is at most 128 characters of `[A-Za-z0-9._:-]`. GET routes also
+    answer HEAD. Unknown request fields are ignored, and `null` counts as absent. Answers may gain
+    fields and enum values. Another tenant's resource is reported as 404.
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+servers:
+  - url: /
+security:
+  - apiKey: []
+
+paths:
+  /v1/sandboxes:
+    post:
+      operationId: createSandbox
+      tags: [sandboxes]
+      summary: Create a sandbox
+      description: >
+        An unknown template is 404. With an `Idempotency-Key` it is a failed operation instead.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SandboxRequest"}}}
+      responses: &accepted
+        "202": {$ref: "#/components/responses/Accepted"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listSandboxes
+      tags: [sandboxes]
+      summary: List sandboxes, newest first
+      description: Any number of `metadata.KEY=VALUE` parameters may be added. All filters must match.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - name: state
+          in: query
+          explode: false
+          schema: {type: array, items: {$ref: "#/components/schemas/SandboxState"}}
+        - {name: template, in: query, schema: {type: string}}
+        - {name: name, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: A page of sandboxes.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Sandbox"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}:
+    parameters: &sandbox
+      - $ref: "#/components/parameters/SandboxId"
+    get:
+      operationId: getSandbox
+      tags: [sandboxes]
+      summary: Read a sandbox
+      responses:
+        "200":
+          description: The sandbox.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Sandbox"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteSandbox
+      tags: [sandboxes]
+      summary: Delete a sandbox, whatever its state
+      parameters: &lifecycle
+        - $ref: "#/components/parameters/IdempotencyKey"
+        - $ref: "#/components/parameters/Prefer"
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:pause:
+    parameters: *sandbox
+    post:
+      operationId: pauseSandbox
+      tags: [sandboxes]
+      summary: Freeze a sandbox; its memory stays on its node
+      parameters: *lifecycle
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:resume:
+    parameters: *sandbox
+    post:
+      operationId: resumeSandbox
+      tags: [sandboxes]
+      summary: Let a paused sandbox run again
+      parameters: *lifecycle
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:wake:
+    parameters: *sandbox
+    post:
+      operationId: wakeSandbox
+      tags: [sandboxes]
+      summary: Make a sandbox run, in whichever way its state calls for
+      parameters: *lifecycle
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:suspend:
+    parameters: *sandbox
+    post:
+      operationId: suspendSandbox
+      tags: [sandboxes]
+      summary: Not supported; always 400
+      responses:
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}:set_timeout:
+    parameters: *sandbox
+    post:
+      operationId: setSandboxTimeout
+      tags: [sandboxes]
+      summary: Change the idle timeout, and restart its count
+      parameters: &idempotent
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [timeout]
+              properties: {timeout: {$ref: "#/components/schemas/Duration"}}
+      responses:
+        "200":
+          description: The new deadline.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sandbox_id, idle_timeout, expires_at]
+                properties:
+                  sandbox_id: {type: string}
+                  idle_timeout: {$ref: "#/components/schemas/Duration"}
+                  expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/stats:
+    parameters: *sandbox
+    get:
+      operationId: getSandboxStats
+      tags: [sandboxes]
+      summary: Read what a running sandbox uses, as its guest reports it
+      description: This does not count as use of the sandbox, for its idle timeout.
+      responses:
+        "200":
+          description: The figures.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Stats"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/operations/{operation_id}:
+    parameters: &operation
+      - {name: operation_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getOperation
+      tags: [operations]
+      summary: Read an operation; it is kept for a day after it ends
+      responses:
+        "200":
+          description: The operation.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/operations/{operation_id}/events:
+    parameters: *operation
+    get:
+      operationId: listOperationEvents
+      tags: [operations]
+      summary: Read an operation's events, as a page or as a stream that ends with it
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/LastEventId"
+      responses:
+        "200":
+          description: The events. In a stream, an event's name is its type and its id its sequence.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties:
+                  data: {type: array, items: {$ref: "#/components/schemas/OperationEvent"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/OperationEvent"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/exec:
+    parameters: *sandbox
+    post:
+      operationId: exec
+      tags: [commands]
+      summary: Run a command, and answer with its result
+      description: The process group is killed if the client leaves first.
+      parameters: *idempotent
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/CommandRequest"
+              properties:
+                stdin_base64:
+                  $ref: "#/components/schemas/Base64"
+                  description: The process's whole input. The body may have up to 24 MiB.
+      responses:
+        "200":
+          description: The process has ended, well or not.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ExecResult"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/commands:
+    parameters: *sandbox
+    post:
+      operationId: createCommand
+      tags: [commands]
+      summary: Make a command, whose process starts when a client first attaches
+      description: >
+        With `Accept: text/event-stream`, this request is that client. A repeat under the same
+        `Idempotency-Key` gives the same command with a new token.
+      parameters: *idempotent
+      requestBody: &command
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/CommandRequest"}}}
+      responses:
+        "201":
+          description: The command, or a stream that begins with a `command` frame.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Command"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/ServerFrame"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/processes:
+    parameters: *sandbox
+    get:
+      operationId: listProcesses
+      tags: [processes]
+      summary: List the running processes that the API started, by id
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of processes.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Process"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}:
+    parameters: &process
+      - $ref: "#/components/parameters/SandboxId"
+      - {name: process_id, in: path, required: true, schema: {type: string, maxLength: 128}}
+    get:
+      operationId: getProcess
+      tags: [processes]
+      summary: Read a process that runs, or ended lately
+      responses:
+        "200":
+          description: The process.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Process"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}:kill:
+    parameters: *process
+    post:
+      operationId: killProcess
+      tags: [processes]
+      summary: Send SIGKILL to the process group, and wait for the process to end
+      responses: &done
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}:signal:
+    parameters: *process
+    post:
+      operationId: signalProcess
+      tags: [processes]
+      summary: Send a signal to the process group
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [signal]
+              properties: {signal: {type: integer, minimum: 1, maximum: 64}}
+      responses: *done
+
+  /v1/sandboxes/{sandbox_id}/processes/{process_id}/events:
+    parameters: *process
+    get:
+      operationId: streamProcessEvents
+      tags: [processes]
+      summary: Watch a process's output
+      description: >
+        Any number of clients may watch. None slows the process, so one that falls too far behind
+        gets `resync_required`.
+      parameters:
+        - $ref: "#/components/parameters/LastEventId"
+        - name: follow
+          in: query
+          description: With `false`, stop after what has been written so far.
+          schema: {type: boolean, default: true}
+      responses:
+        "200": {$ref: "#/components/responses/Frames"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/process-sessions:
+    parameters: *sandbox
+    post:
+      operationId: createProcessSession
+      tags: [sessions]
+      summary: Make a command, and answer with its session
+      parameters: *idempotent
+      requestBody: *command
+      responses: &new_session
+        "201": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/terminal-sessions:
+    parameters: *sandbox
+    post:
+      operationId: createTerminalSession
+      tags: [sessions]
+      summary: Make a terminal, to attach to over a WebSocket
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/ProcessSettings"
+              properties:
+                command: {type: array, items: {type: string}, default: [/bin/sh]}
+                size: {$ref: "#/components/schemas/TerminalSize", default: {cols: 80, rows: 24}}
+      responses: *new_session
+
+  /v1/sandboxes/{sandbox_id}/sessions:
+    parameters: *sandbox
+    get:
+      operationId: listSessions
+      tags: [sessions]
+      summary: List a sandbox's sessions, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - {name: kind, in: query, schema: {$ref: "#/components/schemas/SessionKind"}}
+      responses:
+        "200":
+          description: A page of sessions.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Session"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/sessions/{session_id}:
+    parameters:
+      - $ref: "#/components/parameters/SandboxId"
+      - $ref: "#/components/parameters/SessionId"
+    get:
+      operationId: getSession
+      tags: [sessions]
+      summary: Read a session
+      responses: &session
+        "200": {$ref: "#/components/responses/Session"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: revokeSession
+      tags: [sessions]
+      summary: Revoke a session's tokens, and disconnect its client; a process runs on
+      responses: *session
+
+  /v1/sessions/{session_id}/events:
+    parameters: &attach
+      - $ref: "#/components/parameters/SessionId"
+      - $ref: "#/components/parameters/LastEventId"
+    get:
+      operationId: streamSessionEvents
+      tags: [sessions]
+      summary: Attach to a session over server-sent events
+      description: A session has one client at a time; another gets a retryable 409.
+      security: [{attachToken: []}]
+      responses:
+        "200": {$ref: "#/components/responses/Frames"}
+        default: {$ref: "#/components/responses/DataPlaneError"}
+
+  /v1/sessions/{session_id}/attach:
+    parameters: *attach
+    get:
+      operationId: attachSession
+      tags: [sessions]
+      summary: Attach to a session over a WebSocket
+      description: >
+        The token goes in `Authorization`, in `Sec-WebSocket-Protocol`, or in an `attach` frame
+        within 5 seconds. The client sends `ClientFrame`s and the server `ServerFrame`s, as text.
+      security: [{attachToken: []}, {}]
+      responses:
+        "101": {description: The WebSocket is open.}
+        default: {$ref: "#/components/responses/DataPlaneError"}
+
+  /v1/templates:
+    get:
+      operationId: listTemplates
+      tags: [cluster]
+      summary: List the templates that the nodes offer
+      responses:
+        "200":
+          description: All of them, in one page.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Template"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/templates/{name}:
+    get:
+      operationId: getTemplate
+      tags: [cluster]
+      summary: Read a template
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The template.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/nodes:
+    get:
+      operationId: listNodes
+      tags: [cluster]
+      summary: List the nodes; for operators
+      responses:
+        "200":
+          description: All of them, in one page.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Node"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /health:
+    get: &alive
+      operationId: getHealth
+      tags: [service]
+      summary: See that the gateway runs
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Healthy"}
+  /healthz:
+    get: {<<: *alive, operationId: getHealthz}
+  /livez:
+    get: {<<: *alive, operationId: getLivez}
+
+  /readyz:
+    get:
+      operationId: getReadyz
+      tags: [service]
+      summary: See that Redis and a broker answer, and that a node is ready; 503 otherwise
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Healthy"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /openapi.json:
+    get:
+      operationId: getOpenApi
+      tags: [service]
+      summary: Read this document
+      security: []
+      responses:
+        "200":
+          description: This document.
+          content: {application/json: {schema: {type: object}}}
+
+components:
+  securitySchemes:
+    apiKey: {type: http, scheme: bearer, description: An API key.}
+    attachToken: {type: http, scheme: bearer, description: A session's `attach.token`.}
+
+  parameters:
+    SandboxId: {name: sandbox_id, in: path, required: true, schema: {type: string}}
+    SessionId: {name: session_id, in: path, required: true, schema: {type: string}}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: >
+        For a day, a repeat of the request gets the same ids, and a different request gets 409
+        `idempotency_conflict`. A request that was refused does not use its key up.
+      schema: {type: string, minLength: 1, maxLength: 1024}
+    Prefer:
+      name: Prefer
+      in: header
+      description: >
+        `wait` or `wait=SECONDS`: hold the answer until the operation has ended, for at most 300
+        seconds. Without it the answer waits 100 ms.
+      schema: {type: string}
+    Limit:
+      name: limit
+      in: query
+      description: 0 means 100, and more than 1000 means 1000.
+      schema: {type: integer, minimum: 0, maximum: 65535, default: 100}
+    Cursor:
+      name: cursor
+      in: query
+      description: The `next_cursor` of the page before.
+      schema: {type: string}
+    LastEventId:
+      name: Last-Event-ID
+      in: header
+      description: Resume after the event with this id.
+      schema: {type: integer, format: int64, minimum: 0}
+
+  responses:
+    Error:
+      description: A failure. A retryable one has a `Retry-After`.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    DataPlaneError:
+      description: A failure before the stream began.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [error]
+            properties: {error: {$ref: "#/components/schemas/Failure"}}
+    Accepted:
+      description: The call has become an operation. A wrong state fails that, not the call.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [operation_id, sandbox_id]
+            properties:
+              operation_id: {type: string}
+              sandbox_id: {type: string}
+              operation:
+                $ref: "#/components/schemas/Operation"
+                description: Present if it has already ended.
+    Done:
+      description: Done.
+      content:
+        application/json:
+          schema: {type: object, required: [ok], properties: {ok: {const: true}}}
+    Session:
+      description: The session. It has `attach` only when it is made.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
+    Frames:
+      description: An event for each frame, named after its `type`. The last is `closed`.
+      content: {text/event-stream: {schema: {$ref: "#/components/schemas/ServerFrame"}}}
+    Healthy:
+      description: All is well.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [status, version]
+            properties: {status: {const: ok}, version: {type: string}}
+
+  schemas:
+    Time: {type: string, format: date-time}
+    TimeOrNull: {type: [string, "null"], format: date-time}
+    Duration:
+      type: string
+      description: More than zero.
+      pattern: '^[0-9]{1,9}(\.[0-9]+)?[smhd]$'
+      maxLength: 24
+      examples: [30s, 1.5m]
+    Base64: {type: string, contentEncoding: base64}
+    Environment:
+      type: object
+      description: 65536 bytes in all. It is never shown again.
+      maxProperties: 256
+      propertyNames: {minLength: 1, maxLength: 128}
+      additionalProperties: {type: string, maxLength: 8192}
+    Metadata:
+      type: object
+      description: 16384 bytes in all.
+      maxProperties: 64
+      propertyNames: {minLength: 1, maxLength: 128}
+      additionalProperties: {type: [string, integer, boolean], maxLength: 1024}
+    Labels: {type: object, additionalProperties: {type: string}}
+
+    Page:
+      type: object
+      required: [data, next_cursor]
+      properties:
+        data: {type: array}
+        next_cursor:
+          type: [string, "null"]
+          description: Only null marks the end; a page may be short before it.
+
+    Details:
+      type: array
+      description: >
+        `field` names the request's wrong field; `resource` is `path` or `program` when that is
+        what is missing; `reason`, `state` and `wake` explain a conflict.
+      items:
+        type: object
+        required: [key, value]
+        properties: {key: {type: string}, value: {type: string}}
+    Failure:
+      type: object
+      required: [code, message, retryable]
+      properties:
+        code:
+          type: string
+          examples: [invalid_request, unauthorized, forbidden, not_found, conflict,
+                     idempotency_conflict, failed_precondition, quota_exceeded, rate_limited,
+                     capacity_unavailable, service_unavailable, upstream_error, internal]
+        message: {type: string}
+        retryable: {type: boolean}
+        details: {$ref: "#/components/schemas/Details"}
+    Error:
+      $ref: "#/components/schemas/Failure"
+      required: [request_id, details]
+      properties:
+        request_id: {type: string}
+
+    Resources:
+      type: object
+      properties:
+        vcpu: {type: integer, minimum: 1, maximum: 32, default: 1}
+        memory_mib: {type: integer, minimum: 256, maximum: 65536, default: 512}
+        disk_mib: {type: integer, minimum: 1, maximum: 131072, default: 10240}
+    SandboxRequest:
+      type: object
+      required: [template]
+      properties:
+        template:
+          type: string
+          maxLength: 384
+          description: "`NAME`, `NAME:TAG` or `NAME@sha256:HEX`."
+          examples: [base]
+        name: {type: string, maxLength: 256}
+        env: {$ref: "#/components/schemas/Environment"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        resources: {$ref: "#/components/schemas/Resources"}
+        node_labels:
+          $ref: "#/components/schemas/Labels"
+          description: Only a node with all these labels may run it.
+          maxProperties: 32
+        runtime:
+          description: A preference. The sandbox's `runtime` says what really runs it.
+          enum: [firecracker, fc, qemu, cloud-hypervisor, ch, gvisor, gv]
+        idle_timeout:
+          $ref: "#/components/schemas/Duration"
+          description: Whole seconds. The default is the cluster's.
+        idle_action: {enum: [delete, pause], default: delete, description: Needs `idle_timeout`.}
+        auto_lifecycle:
+          type: object
+          description: >
+            SPACE's form, in place of the two fields above. It may have one stage, which deletes or
+            pauses after inactivity of access, and no `wake.on`. With no stage, the sandbox never
+            expires.
+        network_policy:
+          type: object
+          description: SPACE's form. Guests have no network, so it must allow nothing.
+    SandboxState:
+      enum: [creating, running, pausing, paused, resuming, failed, deleting, deleted]
+    Sandbox:
+      type: object
+      required: [id, name, state, failure_code, failure_message, conditions, template,
+                 template_digest, resources, metadata, node, runtime, from_pool, expires_at,
+                 idle_timeout, idle_action, created_at, updated_at]
+      properties:
+        id: {type: string}
+        name: {type: [string, "null"]}
+        state: {$ref: "#/components/schemas/SandboxState"}
+        failure_code: {enum: [runtime_failure, null]}
+        failure_message: {type: [string, "null"]}
+        conditions:
+          type: array
+          items:
+            type: object
+            required: [condition_type, status, reason, message]
+            properties:
+              condition_type: {enum: [ready, network_ready]}
+              status: {enum: ["true", "false", unknown]}
+              reason: {type: string}
+              message: {type: [string, "null"]}
+        template: {type: string}
+        template_digest: {type: [string, "null"]}
+        resources: {$ref: "#/components/schemas/Resources"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        node: {type: [string, "null"]}
+        runtime:
+          type: object
+          required: [vmm, accelerator, security_boundary]
+          properties:
+            vmm: {type: [string, "null"], examples: [qemu]}
+            accelerator: {enum: [kvm, emulation, null]}
+            security_boundary: {type: boolean, description: False under emulation.}
+        from_pool: {type: boolean}
+        expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+        idle_timeout:
+          type: [string, "null"]
+          description: Null if the deadline is fixed, so that use does not move it.
+        idle_action: {enum: [delete, pause]}
+        created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+    Stats:
+      type: object
+      description: Sizes are in bytes. Guests have no network, so its counters are 0.
+      required: [sandbox_id, cpu_max, cpu_count, cpu_usage_usec, memory_max, memory_current,
+                 memory_cached, disk_max, disk_current, pids_max, pids_current]
+      properties:
+        sandbox_id: {type: string}
+        cpu_max: {type: string, description: The vCPUs as a cgroup's quota and period.}
+        cpu_count: {type: integer}
+        cpu_usage_usec: {type: integer}
+        memory_max: {type: integer}
+        memory_current: {type: integer}
+        memory_cached: {type: integer}
+        disk_max: {type: integer}
+        disk_current: {type: integer}
+        pids_max: {type: integer}
+        pids_current: {type: integer}
+        net_gateway_reachable: {type: boolean}
+        network_tx_bytes: {type: integer}
+        network_rx_bytes: {type: integer}
+        tcp_active_connections: {type: integer}
+        tcp_total_connections: {type: integer}
+        tcp_denied_connections: {type: integer}
+        udp_active_mappings: {type: integer}
+        bytes_forwarded: {type: integer}
+
+    OperationState: {enum: [queued, running, succeeded, failed]}
+    Operation:
+      type: object
+      required: [id, kind, state, target_type, target_id, progress_message, terminal_error_code,
+                 terminal_error, result, created_at, started_at, completed_at, updated_at]
+      properties:
+        id: {type: string}
+        kind: {type: string, examples: [create_sandbox, delete_sandbox]}
+        state: {$ref: "#/components/schemas/OperationState"}
+        target_type: {enum: [sandbox]}
+        target_id: {type: string}
+        progress_message: {type: [string, "null"]}
+        terminal_error_code: {type: [string, "null"]}
+        terminal_error:
+          type: [object, "null"]
+          required: [operation_id, kind, message]
+          properties:
+            operation_id: {type: string}
+            kind: {type: string}
+            message: {type: string}
+            reason: {type: string}
+            state: {type: string}
+            wake: {type: string}
+        result:
+          type: [object, "null"]
+          required: [type, sandbox_id, state, action, controller_response]
+          properties:
+            type: {enum: [sandbox]}
+            sandbox_id: {type: string}
+            state: {$ref: "#/components/schemas/SandboxState"}
+            action: {type: [string, "null"]}
+            controller_response:
+              type: [object, "null"]
+              properties: {already_completed: {type: boolean}}
+        created_at: {$ref: "#/components/schemas/Time"}
+        started_at: {$ref: "#/components/schemas/TimeOrNull"}
+        completed_at: {$ref: "#/components/schemas/TimeOrNull"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+    OperationEvent:
+      type: object
+      required: [operation_id, sequence, event_type, event, created_at]
+      properties:
+        operation_id: {type: string}
+        sequence: {type: integer, minimum: 1}
+        event_type:
+          enum: [operation.created, operation.claimed, operation.completed, operation.failed]
+        event:
+          type: object
+          properties: {state: {$ref: "#/components/schemas/OperationState"}}
+        created_at: {$ref: "#/components/schemas/Time"}
+
+    TerminalSize:
+      type: object
+      required: [cols, rows]
+      properties:
+        cols: {type: integer, minimum: 1, maximum: 65535}
+        rows: {type: integer, minimum: 1, maximum: 65535}
+    ProcessSettings:
+      type: object
+      properties:
+        cwd: {type: string, maxLength: 4096, description: The default is the user's home.}
+        env:
+          $ref: "#/components/schemas/Environment"
+          description: Laid over the sandbox's.
+          propertyNames: {pattern: "^[A-Za-z_][A-Za-z0-9_]*$"}
+        user: {type: string, maxLength: 256, description: The default is the template's.}
+        tag: {type: string, maxLength: 256, description: A label to find the process by.}
+        timeout:
+          $ref: "#/components/schemas/Duration"
+          description: After this the process group is killed. There is none by default.
+    CommandRequest:
+      $ref: "#/components/schemas/ProcessSettings"
+      required: [command]
+      properties:
+        command:
+          type: array
+          description: The argv, of 262144 bytes in all. No shell reads it.
+          minItems: 1
+          maxItems: 4096
+          items: {type: string}
+        stdin: {type: boolean, default: false, description: Take input over the WebSocket.}
+        pty: {$ref: "#/components/schemas/TerminalSize"}
+    ExitStatus: {enum: [exited, signaled, timed_out, unknown]}
+    Exit:
+      type: object
+      properties:
+        exit_code: {type: integer, description: "128 + the signal if signaled, 124 if timed out."}
+        signal: {type: integer, description: Present if a signal ended it.}
+        out_of_memory: {const: true, description: Present if it was killed for lack of memory.}
+    ExecResult:
+      $ref: "#/components/schemas/Exit"
+      required: [process_id, exit_code, status, stdout_base64, stderr_base64, output_truncated,
+                 stdout_dropped_bytes, stderr_dropped_bytes]
+      properties:
+        process_id: {type: string}
+        status: {$ref: "#/components/schemas/ExitStatus"}
+        stdout_base64: {$ref: "#/components/schemas/Base64"}
+        stderr_base64: {$ref: "#/components/schemas/Base64"}
+        output_truncated: {type: boolean}
+        stdout_dropped_bytes: &dropped
+          type: integer
+          description: How much was cut from the exact middle of what is returned.
+        stderr_dropped_bytes: *dropped
+    Process:
+      $ref: "#/components/schemas/Exit"
+      required: [process_id, pid, command, cwd, user, tag, state, started_at]
+      properties:
+        process_id: {type: string}
+        pid: {type: integer}
+        command: {type: array, items: {type: string}}
+        cwd: {type: [string, "null"]}
+        user: {type: [string, "null"]}
+        tag: {type: [string, "null"]}
+        state: {enum: [running, exited]}
+        exit_status: {$ref: "#/components/schemas/ExitStatus"}
+        started_at: {$ref: "#/components/schemas/TimeOrNull"}
+        ended_at: {$ref: "#/components/schemas/TimeOrNull"}
+
+    Attach:
+      type: object
+      required: [url, events_url, token, expires_at, token_transport]
+      properties:
+        url: {type: string}
+        events_url: {type: [string, "null"]}
+        token: {type: string, pattern: "^dpt_[0-9a-f]{64}$"}
+        expires_at:
+          $ref: "#/components/schemas/Time"
+          description: Being attached prolongs the token, until 5 minutes after the client leaves.
+        token_transport:
+          type: array
+          items: {enum: [first_frame, sec_websocket_protocol, authorization_header]}
+    Command:
+      type: object
+      required: [session_id, process_id, sandbox_id, state, attach, created_at, updated_at,
+                 expires_at]
+      properties:
+        session_id: {type: string}
+        process_id: {type: string, description: The same as `session_id`.}
+        sandbox_id: {type: string}
+        state: {$ref: "#/components/schemas/SessionState"}
+        attach: {$ref: "#/components/schemas/Attach"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+    SessionKind: {enum: [process, terminal]}
+    SessionState: {enum: [pending, open, reconnecting, closed, failed, revoked]}
+    Session:
+      type: object
+      required: [id, sandbox_id, kind, state, reconnect_count, last_reconnect_reason, scopes,
+                 target_port, target_protocol, target_path, attach, created_at, updated_at,
+                 expires_at]
+      properties:
+        id: {type: string}
+        sandbox_id: {type: string}
+        kind: {$ref: "#/components/schemas/SessionKind"}
+        state: {$ref: "#/components/schemas/SessionState"}
+        reconnect_count: {type: integer}
+        last_reconnect_reason: {type: [string, "null"]}
+        scopes: {type: array, items: {type: string}}
+        target_port: {type: [integer, "null"]}
+        target_protocol: {type: [string, "null"]}
+        target_path: {type: [string, "null"]}
+        attach:
+          oneOf: [{$ref: "#/components/schemas/Attach"}, {type: "null"}]
+        created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
+        expires_at: {$ref: "#/components/schemas/Time"}
+    ServerFrame:
+      $ref: "#/components/schemas/Exit"
+      description: |
+        | `type` | Fields |
+        | --- | --- |
+        | `command` | `command` |
+        | `attached`, `backend_reconnected` | `route_generation`, `current_node_id`; the first also `session_id` |
+        | `process_started` | `process_id`, `pid` |
+        | `stdout`, `stderr` | `seq`, `data_base64` |
+        | `process_exited` | `process_id`, `exit_code`, `status`, `output_truncated` |
+        | `input_accepted`, `control_accepted` | `seq` |
+        | `backend_reconnecting` | `route_generation`, `reason` |
+        | `resync_required`, `closed` | `reason` |
+        | `error` | `code`, `message`, `retryable`, `details`; with `seq` it answers a client's frame and ends nothing |
+      required: [type]
+      properties:
+        type: {type: string}
+        event_id: {type: integer, description: "On a WebSocket, what SSE puts in `id:`."}
+        command: {$ref: "#/components/schemas/Command"}
+        session_id: {type: string}
+        route_generation: {type: integer}
+        current_node_id: {type: string}
+        process_id: {type: string}
+        pid: {type: integer}
+        seq: {type: integer}
+        data_base64: {$ref: "#/components/schemas/Base64"}
+        status: {$ref: "#/components/schemas/ExitStatus"}
+        output_truncated: {type: boolean}
+        reason: {type: string}
+        code: {type: string}
+        message: {type: string}
+        retryable: {type: boolean}
+        details: {$ref: "#/components/schemas/Details"}
+    ClientFrame:
+      type: object
+      description: At most 2 MiB.
+      required: [type]
+      properties:
+        type: {enum: [attach, input, close_stdin, signal, resize, heartbeat, close]}
+        seq: {type: integer, minimum: 0, description: The answer repeats it.}
+        token: {type: string}
+        data_base64: {$ref: "#/components/schemas/Base64"}
+        signal: {type: integer, minimum: 1, maximum: 64}
+        cols: {type: integer, minimum: 1, maximum: 65535}
+        rows: {type: integer, minimum: 1, maximum: 65535}
+
+    Template:
+      type: object
+      required: [name, description, variants]
+      properties:
+        name: {type: string}
+        description: {type: [string, "null"]}
+        variants:
+          type: array
+          items:
+            type: object
+            required: [reference, content_hash, runtime]
+            properties:
+              reference: {type: string}
+              content_hash: {type: string}
+              runtime: {type: string}
+    Node:
+      type: object
+      required: [name, connected, ready, problem, vmm, accelerator, memory_mib, used_memory_mib,
+                 vcpus, used_vcpus, sandboxes, free_disk_mib, labels, pools]
+      properties:
+        name: {type: string}
+        connected: {type: boolean}
+        ready: {type: boolean, description: It can make a sandbox without booting first.}
+        problem: {type: [string, "null"], description: Why it takes no work.}
+        vmm: {type: string}
+        accelerator: {enum: [kvm, emulation]}
+        memory_mib: {type: integer}
+        used_memory_mib: {type: integer}
+        vcpus: {type: integer}
+        used_vcpus: {type: integer}
+        sandboxes: {type: integer}
+        strays: {type: integer, description: Sandboxes that it runs and Redis has lost.}
+        free_disk_mib: {type: integer}
+        labels: {$ref: "#/components/schemas/Labels"}
+        pools:
+          type: array
+          items:
+            type: object
+            required: [template_digest, vcpu, memory_mib, target, ready]
+            properties:
+              template_digest: {type: string}
+              vcpu: {type: integer}
+              memory_mib: {type: integer}
+              target: {type: integer}
+              ready: {type: integer}
