@@ -61,8 +61,10 @@ static void on_guest(void *context, const struct guest *guest, const struct erro
         return;
     }
     attachment->guest = *guest;
+    const struct session_record *record = attachment->session->record;
     attachment->seat =
-        seat_take(attachment->session->record->id, attachment->token.text, &handler, attachment);
+        seat_take(record->id, attachment->token.text,
+                  session_kind_named(record->kind)->allows_many_clients, &handler, attachment);
 }
 
 static void on_session(void *context, const struct session *session, const struct error *err)

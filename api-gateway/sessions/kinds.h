@@ -13,6 +13,7 @@ struct session_kind {
     const char *id_prefix;
     bool has_events; /* it can be read over SSE */
     bool is_proxied; /* its URL ends in /proxy */
+    bool allows_many_clients;
 
     /* The client is admitted and the guest is found. The driver answers, now or later, with
      * attachment_begin or attachment_fail. */

@@ -107,6 +107,7 @@ static void on_client_drain(struct attachment *attachment)
 const struct session_kind port_session_kind = {
     .name = "port",
     .id_prefix = "port_",
+    .allows_many_clients = true,
     .is_proxied = true,
     .open = open_tunnel,
     .close = close_tunnel,

@@ -21,6 +21,7 @@ struct seat {
     struct timer *timer;
     uint64_t grace_end;
     uint64_t rivals_lease_end;
+    bool is_shared;
     bool is_taken;
     bool is_asking; /* the store holds a pointer to this seat */
     bool has_left;
@@ -75,13 +76,14 @@ static void ask(void *context)
     session_hold_seat(seat->session_id, seat->holder.text, seat->token, on_status, seat);
 }
 
-struct seat *seat_take(const char *session_id, const char *token,
+struct seat *seat_take(const char *session_id, const char *token, bool is_shared,
                        const struct seat_handler *handler, void *context)
 {
     struct seat *seat = NEW(struct seat);
     text_store(seat->session_id, sizeof(seat->session_id), session_id);
     text_store(seat->token, sizeof(seat->token), token);
-    seat->holder = id_new("");
+    seat->is_shared = is_shared;
+    seat->holder = is_shared ? (struct id){"shared"} : id_new("");
     seat->timer = timer_new(ask, seat);
     seat->grace_end = clock_steady_ms() + GRACE_MS;
     seat->handler = handler;
@@ -95,7 +97,9 @@ void seat_leave(struct seat *seat)
     if (seat == NULL) {
         return;
     }
-    session_leave_seat(seat->session_id, seat->holder.text);
+    if (!seat->is_shared) {
+        session_leave_seat(seat->session_id, seat->holder.text);
+    }
     timer_free(seat->timer);
     seat->has_left = true;
     if (!seat->is_asking) {

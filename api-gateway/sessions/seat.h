@@ -17,7 +17,8 @@ struct seat_handler {
     void (*on_lost)(void *context, const struct error *err);
 };
 
-struct seat *seat_take(const char *session_id, const char *token,
+/* A shared seat has room for any number of clients, and only tells them of a revocation. */
+struct seat *seat_take(const char *session_id, const char *token, bool is_shared,
                        const struct seat_handler *handler, void *context);
 
 /* Call it exactly once, also after on_lost. No callback runs afterwards. Takes NULL. */

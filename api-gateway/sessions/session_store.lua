@@ -58,7 +58,7 @@ function actions.get(uuid)
 end
 
 -- KEYS: the token.
-function actions.open(uuid)
+function actions.open(uuid, token_lifetime_ms)
     local session, opens = row(uuid, true), redis.call('GET', KEYS[1])
     if not session then
         return false
@@ -66,8 +66,11 @@ function actions.open(uuid)
         return 'unknown_token'
     elseif opens ~= uuid then
         return 'other_token'
+    elseif session[2] == 'revoked' then
+        return 'revoked'
     end
-    return session[2] == 'revoked' and 'revoked' or session
+    redis.call('PEXPIRE', KEYS[1], token_lifetime_ms)
+    return session
 end
 
 function actions.started(uuid)

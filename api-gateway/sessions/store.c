@@ -197,6 +197,7 @@ void session_open(const char *id, const char *token, session_fn done, void *cont
     add_token_key(&script, token);
     size_t key_count = add_action(&script, "open");
     redis_add(&script, uuid_of(id));
+    redis_add_number(&script, TOKEN_LIFETIME_MS);
     query_session(&script, key_count, id, done, context);
 }
 

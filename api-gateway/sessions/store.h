@@ -35,7 +35,8 @@ void session_create(const struct session_record *record, const struct command *c
 void session_get(const char *id, session_fn done, void *context);
 void session_revoke(const char *id, session_fn done, void *context);
 
-/* Also fails with ERR_UNAUTHORIZED or ERR_FORBIDDEN unless the token opens the session. */
+/* Also fails with ERR_UNAUTHORIZED or ERR_FORBIDDEN unless the token opens the session.
+ * Prolongs the token. */
 void session_open(const char *id, const char *token, session_fn done, void *context);
 
 /* `next_after` is NULL at the end of the list. */
