@@ -69,7 +69,7 @@ struct child *start_redis(const struct programs *programs, const struct data_dir
         .name = "redis",
         .arguments = {programs->redis, "--dir", dir->redis, "--port", "0", "--unixsocket", socket,
                       "--unixsocketperm", "600", "--appendonly", "yes", "--appendfsync", "everysec",
-                      "--save", "", "--maxmemory-policy", "noeviction"},
+                      "--loglevel", "warning", "--save", "", "--maxmemory-policy", "noeviction"},
     };
     return start_daemon(&spec, dir, err);
 }
