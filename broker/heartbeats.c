@@ -6,6 +6,7 @@
 #include "common/core/text.h"
 #include "common/host/settings.h"
 #include "driver.h"
+#include "node_identity.h"
 #include "reconcile.h"
 #include "store/store.h"
 
@@ -67,7 +68,7 @@ void heartbeats_serve(struct bus_exchange *exchange, const void *request)
 {
     const struct heartbeat *beat = request;
     struct error err;
-    struct node *node = node_register(&beat->info, &err);
+    struct node *node = node_identity_check(beat, &err) ? node_register(&beat->info, &err) : NULL;
     if (node == NULL) {
         bus_answer(exchange, NULL, &err);
         return;

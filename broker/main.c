@@ -11,6 +11,8 @@
 #include "common/host/daemon.h"
 #include "first_key.h"
 #include "heartbeats.h"
+#include "node_admin.h"
+#include "node_identity.h"
 #include "operations.h"
 #include "store/store.h"
 
@@ -24,12 +26,18 @@ static bool admit(uint64_t epoch, struct error *err)
 
 static const struct bus_route gateway_routes[] = {
     {CALL_OPERATE, operations_serve},
-    {CALL_CLUSTER_STATUS, nodes_report},
+    {CALL_CLUSTER_STATUS, node_admin_report},
+    {CALL_MANAGE_NODE, node_admin_serve},
 };
 
 static const struct bus_route worker_routes[] = {
     {CALL_HEARTBEAT, heartbeats_serve},
 };
+
+static const struct bus_service gateways = {gateway_routes, COUNT_OF(gateway_routes), admit,
+                                            BUS_GATEWAY};
+static const struct bus_service workers = {worker_routes, COUNT_OF(worker_routes), admit,
+                                           BUS_WORKER};
 
 static void lead(void *context)
 {
@@ -72,10 +80,8 @@ static void on_deposed(const struct error *err)
 
 static bool start(struct error *err)
 {
-    static const struct bus_service gateways = {gateway_routes, COUNT_OF(gateway_routes), admit};
-    static const struct bus_service workers = {worker_routes, COUNT_OF(worker_routes), admit};
     static const struct store_options store = {on_elected, on_deposed};
-    return first_key_check(err) &&
+    return first_key_check(err) && node_identity_setup(err) &&
            (bus_serve(settings.gateway_listen, &gateways, err) ||
             error_wrap(err, "--gateway-listen")) &&
            (bus_serve(settings.worker_listen, &workers, err) ||

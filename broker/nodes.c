@@ -10,6 +10,8 @@
 
 static struct map by_name;
 static struct host *hosts[NODES_MAX];
+/* Calls in flight may still point to these. Only an operator adds to them. */
+static TAILQ_HEAD(, node) removed = TAILQ_HEAD_INITIALIZER(removed);
 static task_fn on_loaded;
 
 struct node *node_find(const char *name)
@@ -44,6 +46,9 @@ void node_refresh(struct node *node)
     struct shape shape = {built == NULL ? NULL : built->digest, VCPUS_DEFAULT, MEMORY_MIB_DEFAULT};
     pools_set_stock(&node->host.pools, built != NULL && is_open ? &shape : NULL,
                     node_pool_limits());
+    if (record->draining) {
+        node->host.pools.count = 0;
+    }
 }
 
 static void set_record(struct node *node, const struct node_record *record)
@@ -85,14 +90,14 @@ static bool is_same_info(const struct node_info *left, const struct node_info *r
 struct node *node_register(const struct node_info *info, struct error *err)
 {
     struct node *node = node_find(info->name);
-    if (node != NULL && node->orders != NULL && is_same_info(info, node->host.info)) {
+    if (node != NULL && node->connected && is_same_info(info, node->host.info)) {
         return node;
     }
     if (text_is_empty(info->name) || (node == NULL && node_count() == NODES_MAX)) {
         error_set(err, ERR_INVALID, "a worker needs a name, and at most %d may join", NODES_MAX);
         return NULL;
     }
-    struct bus_client *orders = bus_client_open(info->order_address, err);
+    struct bus_client *orders = bus_client_open_node(info->order_address, info->name, err);
     if (orders == NULL) {
         return NULL;
     }
@@ -134,29 +139,21 @@ struct node *nodes_place(const struct sandbox_spec *spec, struct placement *plac
     return node;
 }
 
-void nodes_report(struct bus_exchange *exchange, const void *request)
+void node_remove(struct node *node)
 {
-    size_t count = node_count();
-    AUTO_FREE struct node_status *statuses = NEW_ARRAY(struct node_status, count);
-    AUTO_FREE struct pool_status *pools = NEW_ARRAY(struct pool_status, count * POOLS_PER_NODE_MAX);
-    for (size_t i = 0; i < count; i++) {
-        const struct node *node = node_at(i);
-        statuses[i] = (struct node_status){
-            .record = *node->record,
-            .connected = node->connected,
-            .ready = node->ready && node->connected && node->reconciled,
-            .sandboxes = node->host.sandboxes,
-            .used_memory_mib = node->host.used_memory_mib,
-            .used_vcpus = node->host.used_vcpus,
-            .free_disk_mib = node->host.free_disk_mib,
-            .problem = node->problem,
-            .strays = node->strays,
-        };
-        statuses[i].record.pools =
-            pools_describe(&node->host.pools, &pools[i * POOLS_PER_NODE_MAX]);
+    const char *name = node->record->info.name;
+    AUTO_FREE char *key = text_format(KEY_NODE, name);
+    store_write_words("DEL", key, NULL);
+    store_write_words("SREM", KEY_ALL_NODES, name, NULL);
+    store_write_words("HDEL", KEY_GENERATIONS, name, NULL);
+    for (size_t i = 0; i < node_count(); i++) {
+        if (hosts[i] == &node->host) {
+            hosts[i] = hosts[node_count() - 1];
+        }
     }
-    struct cluster_status status = {.nodes = {statuses, count}, .epoch = store_epoch()};
-    bus_answer(exchange, &status, NULL);
+    map_remove(&by_name, name);
+    bus_client_close(TAKE(node->orders));
+    TAILQ_INSERT_TAIL(&removed, node, link);
 }
 
 static void load_node(const void *stored)
@@ -171,7 +168,6 @@ static void on_generations(void *context, const redisReply *reply, const struct 
 {
     if (err != NULL) {
         store_fail(err);
-        return;
     }
     for (size_t i = 0; i + 1 < reply->elements; i += 2) {
         struct node *node = node_find(reply->element[i]->str);

@@ -9,6 +9,7 @@
 /* Lives as long as the broker. */
 struct node {
     struct host host; /* first, so that a placement's host is its node */
+    TAILQ_ENTRY(node) link;
     struct node_record *record;
     uint64_t generation;
     struct map sandboxes; /* that occupy it */
@@ -28,6 +29,7 @@ struct node {
     bool wants_inventory;
     uint64_t round; /* how many inventories were asked for */
     uint64_t round_age_ms;
+    uint64_t failed_rounds;
     uint64_t strays;
 };
 
@@ -55,5 +57,5 @@ struct node *nodes_place(const struct sandbox_spec *spec, struct placement *plac
 
 void node_raise_generation(struct node *node, uint64_t generation);
 
-/* The handler of CALL_CLUSTER_STATUS. */
-void nodes_report(struct bus_exchange *exchange, const void *request);
+/* Forgets a node that is away and has no sandboxes. */
+void node_remove(struct node *node);

@@ -9,6 +9,7 @@
 
 enum {
     TIMEOUT_MS = 5000,
+    ROUNDS_BEFORE_WARNING = 2,
 };
 
 static void on_stray_destroyed(void *context, const void *status, const struct error *err)
@@ -55,13 +56,18 @@ static void on_inventory(void *context, const void *reply, const struct error *e
     struct node *node = context;
     const struct inventory *inventory = reply;
     node->reconciling = false;
+    if (node->orders == NULL) { /* it was removed meanwhile */
+        return;
+    }
     if (err != NULL) {
-        log_debug("no inventory from %s: %s", node->record->info.name, err->message);
+        log_write(node->failed_rounds++ == ROUNDS_BEFORE_WARNING ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG,
+                  "no inventory from %s: %s", node->record->info.name, err->message);
         node->wants_inventory = true;
         return;
     }
     uint64_t strays_before = node->strays;
     node->strays = 0;
+    node->failed_rounds = 0;
     struct map present = {0};
     for (size_t i = 0; i < inventory->sandboxes.count; i++) {
         const struct sandbox_status *status = &inventory->sandboxes.items[i];
@@ -75,7 +81,7 @@ static void on_inventory(void *context, const void *reply, const struct error *e
 
     if (node->strays > strays_before) {
         log_warn("Redis was emptied or rolled back: %s runs %" PRIu64 " sandboxes that it does not "
-                 "list. They are left to their deadlines",
+                 "list. They run until their deadlines, or `warren node end-strays`",
                  node->record->info.name, node->strays);
     } else if (node->strays == 0 && node->record->holds_strays) {
         node->record->holds_strays = false;

@@ -82,7 +82,8 @@ static void erase(const struct sandbox_record *record)
 {
     AUTO_FREE char *key = text_format(KEY_SANDBOX, record->id);
     AUTO_FREE char *tenant_key = text_format(KEY_TENANT_SANDBOXES, record->tenant);
-    store_write_words("DEL", key, NULL);
+    AUTO_FREE char *ports_key = text_format(KEY_PORTS, record->id);
+    store_write_words("DEL", key, ports_key, NULL);
     store_write_words("ZREM", tenant_key, record->id, NULL);
     store_write_words("SREM", KEY_ALL_SANDBOXES, record->id, NULL);
 }

@@ -3,7 +3,7 @@ set(portable core/*.c stream/*.c ${CMAKE_SOURCE_DIR}/schemas/*.c)
 warren_library(common_guest SOURCES ${portable}
   LIBRARIES warren_flags lib::uv_static lib::msgpack_static)
 
-warren_library(common SOURCES ${portable} host/*.c bus/*.c redis/*.c
+warren_library(common SOURCES ${portable} host/*.c bus/*.c redis/*.c http/url.c
   LIBRARIES warren_host_flags lib::uv lib::msgpack lib::nng lib::hiredis lib::crypto)
 warren_unit_tests(common common)
 

@@ -452,6 +452,41 @@ paths:
                 properties: {data: {type: array, items: {$ref: "#/components/schemas/Node"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/nodes/{name}:
+    parameters:
+      - &node_name {name: name, in: path, required: true, schema: {type: string, maxLength: 64}}
+    get: &node_call
+      operationId: getNode
+      tags: [cluster]
+      summary: Read a node; for operators
+      responses:
+        "200":
+          description: The node.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Node"}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      <<: *node_call
+      operationId: removeNode
+      summary: Forget a node that is away, and fail its sandboxes
+
+  /v1/nodes/{name}:cordon:
+    parameters: [*node_name]
+    post: {<<: *node_call, operationId: cordonNode, summary: "Give a node no new work"}
+
+  /v1/nodes/{name}:uncordon:
+    parameters: [*node_name]
+    post: {<<: *node_call, operationId: uncordonNode, summary: "Let a node take work again"}
+
+  /v1/nodes/{name}:drain:
+    parameters: [*node_name]
+    post: {<<: *node_call, operationId: drainNode, summary: "Cordon a node, and empty its pools"}
+
+  /v1/nodes/{name}:end_strays:
+    parameters: [*node_name]
+    post: {<<: *node_call, operationId: endStrays, summary: "End the sandboxes that Redis has lost"}
+
   /health:
     get: &alive
       operationId: getHealth
@@ -973,6 +1008,9 @@ components:
         name: {type: string}
         connected: {type: boolean}
         ready: {type: boolean, description: It can make a sandbox without booting first.}
+        cordoned: {type: boolean}
+        draining: {type: boolean}
+        version: {type: string}
         problem: {type: [string, "null"], description: Why it takes no work.}
         vmm: {type: string}
         accelerator: {enum: [kvm, emulation]}

@@ -4,6 +4,7 @@
 #include "common/core/text.h"
 #include "common/host/daemon.h"
 #include "node/heartbeat.h"
+#include "node/identity.h"
 #include "node/membership.h"
 #include "node/orders.h"
 #include "node/relay.h"
@@ -39,8 +40,8 @@ static bool start(struct error *err)
     setenv("UV_THREADPOOL_SIZE", "8", 0);
     pools_setup(heartbeat_hurry);
     sandboxes_setup(heartbeat_hurry);
-    return folders_open(err) && vmm_setup(err) && membership_load(err) && adoption_run(err) &&
-           cache_trim(settings.boot_cache_size, err) && survey_start(err) &&
+    return identity_load(err) && folders_open(err) && vmm_setup(err) && membership_load(err) &&
+           adoption_run(err) && cache_trim(settings.boot_cache_size, err) && survey_start(err) &&
            orders_listen(settings.order_listen, err) && relay_listen(settings.stream_listen, err) &&
            heartbeat_start(err);
 }

@@ -56,7 +56,7 @@ static struct worker_link *link_to(const struct guest *guest)
             .max_streams = STREAMS_PER_LINK_MAX,
             .silence_ms = LINK_SILENCE_MS,
         };
-        link->mux = mux_new(link_dial(link->address), &options);
+        link->mux = mux_new(link_dial(link->address, link->node), &options);
         map_put(&links_by_node, link->node, link);
     }
     return link;

@@ -1,4 +1,6 @@
 /* The cluster's nodes, and the templates that they offer. */
+#include <string.h>
+
 #include "cluster/cluster.h"
 #include "common/core/text.h"
 #include "native.h"
@@ -34,6 +36,9 @@ static json_t *view_node(const struct node_status *node)
     json_object_set_new(view, "name", json_of_text(info->name));
     json_object_set_new(view, "connected", json_boolean(node->connected));
     json_object_set_new(view, "ready", json_boolean(node->ready));
+    json_object_set_new(view, "cordoned", json_boolean(node->record.cordoned));
+    json_object_set_new(view, "draining", json_boolean(node->record.draining));
+    json_object_set_new(view, "version", json_of_text(info->version));
     json_object_set_new(view, "problem", json_of_text_or_null(node->problem));
     json_object_set_new(view, "vmm", json_of_text(info->vmm));
     json_object_set_new(view, "accelerator", json_of_text(info->accelerator));
@@ -67,6 +72,41 @@ static void on_nodes(void *context, const void *reply, const struct error *err)
 static void handle_nodes(struct request *request)
 {
     cluster_call(CALL_CLUSTER_STATUS, &(struct nothing){}, 0, on_nodes, request);
+}
+
+static void on_node(void *context, const void *reply, const struct error *err)
+{
+    if (err != NULL) {
+        request_fail(context, err);
+    } else {
+        request_reply(context, 200, view_node(reply));
+    }
+}
+
+static void manage(struct request *request, enum node_action action)
+{
+    struct node_request wish = {request_parameter(request, "name"), action};
+    struct error err;
+    if (node_name_check(wish.name, &err)) {
+        cluster_call(CALL_MANAGE_NODE, &wish, 0, on_node, request);
+    } else {
+        request_fail(request, &err);
+    }
+}
+
+static void handle_get(struct request *request)
+{
+    manage(request, NODE_DESCRIBE);
+}
+
+static void handle_remove(struct request *request)
+{
+    manage(request, NODE_REMOVE);
+}
+
+static void handle_verb(struct request *request)
+{
+    manage(request, node_action_parse(strrchr(request->route->pattern, ':') + 1));
 }
 
 /* `templates` maps each name to its view. A template has one variant for each build and VMM. */
@@ -132,6 +172,12 @@ static void handle_templates(struct request *request)
 
 const struct route native_node_routes[] = {
     {"GET", "/v1/nodes", .handle = handle_nodes, .access = ACCESS_OPERATOR},
+    {"GET", "/v1/nodes/{name}", .handle = handle_get, .access = ACCESS_OPERATOR},
+    {"DELETE", "/v1/nodes/{name}", .handle = handle_remove, .access = ACCESS_OPERATOR},
+    {"POST", "/v1/nodes/{name}:cordon", .handle = handle_verb, .access = ACCESS_OPERATOR},
+    {"POST", "/v1/nodes/{name}:uncordon", .handle = handle_verb, .access = ACCESS_OPERATOR},
+    {"POST", "/v1/nodes/{name}:drain", .handle = handle_verb, .access = ACCESS_OPERATOR},
+    {"POST", "/v1/nodes/{name}:end_strays", .handle = handle_verb, .access = ACCESS_OPERATOR},
     {"GET", "/v1/templates", .handle = handle_templates},
     {"GET", "/v1/templates/{name}", .handle = handle_templates},
     {0},

@@ -15,6 +15,7 @@ enum {
     LEASE_MS = 3000,
     RENEW_MS = 500,
     STANDBY_POLL_MS = 200,
+    REPLICATION_WAIT_MS = 2000,
 };
 
 extern const char acquire_script[];
@@ -41,6 +42,7 @@ static struct {
     char last_refusal[ERROR_MESSAGE_MAX + 1];
     struct batch *open_batch;
     struct task commit;
+    bool committing;
 } store;
 
 struct redis *store_redis(void)
@@ -58,31 +60,69 @@ const char *store_cluster_id(void)
     return store.cluster_id;
 }
 
-void store_fail(const struct error *err)
+_Noreturn void store_fail(const struct error *err)
 {
     store.options.on_deposed(err);
+    abort();
 }
 
 /* ---- Batches ---- */
 
-static void on_committed(void *context, const redisReply *reply, const struct error *err)
+static void commit(void *context);
+
+static void on_saved(struct batch *batch)
 {
-    AUTO_FREE struct batch *batch = context;
-    if (err != NULL) {
-        store_fail(err);
-        return;
+    store.committing = false;
+    if (store.open_batch != NULL) {
+        task_defer(&store.commit, commit, NULL);
     }
     struct waiter *waiter = NULL;
     TAILQ_FOREACH_SAFE(waiter, &batch->waiters, link, next) {
         waiter->done(waiter->context);
         free(waiter);
     }
+    free(batch);
 }
 
+static void on_replicated(void *context, const redisReply *reply, const struct error *err)
+{
+    struct error behind;
+    if (err == NULL && reply->integer == 0) {
+        error_set(&behind, ERR_UNAVAILABLE, "none of Redis's replicas confirmed a write in time");
+        err = &behind;
+    }
+    if (err != NULL) {
+        store_fail(err);
+    }
+    on_saved(context);
+}
+
+/* Sentinel promotes the replica that has the most, so one confirmation is enough. */
+static void on_committed(void *context, const redisReply *reply, const struct error *err)
+{
+    struct batch *batch = context;
+    if (err != NULL) {
+        store_fail(err);
+    }
+    if (TAILQ_EMPTY(&batch->waiters) || !redis_has_replicas(store.redis)) {
+        on_saved(batch);
+        return;
+    }
+    struct redis_command command = {0};
+    redis_add(&command, "WAIT");
+    redis_add_number(&command, 1);
+    redis_add_number(&command, REPLICATION_WAIT_MS);
+    redis_send(store.redis, &command, on_replicated, batch);
+}
+
+/* One at a time, so that under load the batches grow instead of queueing. */
 static void commit(void *context)
 {
-    struct batch *batch = TAKE(store.open_batch);
-    redis_eval(store.redis, commit_script, 1, &batch->arguments, on_committed, batch);
+    if (!store.committing) {
+        store.committing = true;
+        struct batch *batch = TAKE(store.open_batch);
+        redis_eval(store.redis, commit_script, 1, &batch->arguments, on_committed, batch);
+    }
 }
 
 static struct batch *open_batch(void)
@@ -170,7 +210,8 @@ static void on_acquired(void *context, const redisReply *reply, const struct err
     store.epoch = (uint64_t)reply->element[0]->integer;
     store.cluster_id = text_copy(reply->element[1]->str);
     timer_repeat(store.timer, RENEW_MS);
-    store.options.on_elected(NULL);
+    renew(); /* so that the epoch reaches a replica before it is used */
+    store_when_saved(store.options.on_elected, NULL);
 }
 
 static void on_lease_timer(void *context)

@@ -12,7 +12,7 @@
 struct store_options {
     /* This broker now holds the lease. */
     task_fn on_elected;
-    /* It has lost the lease or Redis, and must forget all that it knows. */
+    /* It has lost the lease or Redis, and must forget all that it knows. This does not return. */
     void (*on_deposed)(const struct error *err);
 };
 
@@ -36,7 +36,8 @@ PRINTF_LIKE(4)
 void store_put(const struct message_type *type, const void *record, uint64_t keep_ms,
                const char *key_format, ...);
 
-/* Runs `done` once all writes so far are in Redis. Callbacks run in order. */
+/* Runs `done` once all writes so far are in Redis, and in a replica if it has any. Callbacks run in
+ * order. */
 void store_when_saved(task_fn done, void *context);
 
 /* Calls `each` for every record that the set lists, perhaps twice, and then `done`. */
@@ -44,4 +45,4 @@ void store_scan(const char *set, const char *key_format, const struct message_ty
                 void (*each)(const void *record), task_fn done);
 
 /* Gives the leadership up after a failure to read what a leader must know. */
-void store_fail(const struct error *err);
+_Noreturn void store_fail(const struct error *err);

@@ -1,19 +1,28 @@
 /* Calls between daemons, over NNG's REQ/REP. schemas/calls.def lists them.
  *
  * NNG never resends here. After ERR_TIMEOUT or ERR_DISCONNECTED the outcome is unknown, and the
- * caller may repeat the request, whose ids make that safe. Addresses are NNG's: ipc://PATH. */
+ * caller may repeat the request, whose ids make that safe.
+ *
+ * An address is ipc://PATH, which its folder protects, or tcp://HOST:PORT, which always means
+ * mutual TLS under credentials.h. */
 #pragma once
 
+#include "credentials.h"
 #include "schemas/calls.h"
+
+bool bus_address_is_remote(const char *address);
 
 /* ---- Calling ---- */
 
 struct bus_client;
 
-/* `addresses` is one address, or several with commas between them. The client connects in the
+/* A client of the brokers, whose addresses have commas between them. The client connects in the
  * background and again after a loss. It keeps to one peer, and moves to the next when that one is
  * away, does not answer, or answers ERR_NOT_LEADER. */
 struct bus_client *bus_client_open(const char *addresses, struct error *err);
+
+/* A client of the worker of that name. */
+struct bus_client *bus_client_open_node(const char *address, const char *name, struct error *err);
 
 /* Calls in flight complete with ERR_DISCONNECTED. Takes NULL. */
 void bus_client_close(struct bus_client *client);
@@ -42,6 +51,7 @@ struct bus_service {
     size_t route_count;
     /* Optional. Runs before every handler, and refuses the request by failing. */
     bool (*admit)(uint64_t epoch, struct error *err);
+    enum bus_role callers;
 };
 
 /* Serves for the rest of the process's life, and borrows `service` as long. */

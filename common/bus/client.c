@@ -1,5 +1,9 @@
 /* A REQ socket for each peer, since choosing the socket is the only way to choose the peer, and a
- * context for each call in flight. */
+ * context for each call in flight.
+ *
+ * A peer that is frozen or cut off keeps its connection, and a call may rightly take minutes. So
+ * while calls wait, a quiet peer is probed. If it fails that, its connection is dropped, which ends
+ * those calls and lets their repeats go elsewhere. */
 #include "bus.h"
 
 #include <nng/nng.h>
@@ -18,12 +22,19 @@ enum {
     CONNECT_WAIT_MS = 1000,
     RECONNECT_MIN_MS = 20,
     RECONNECT_MAX_MS = 500,
+    WATCH_INTERVAL_MS = 500,
+    PROBE_TIMEOUT_MS = 1500,
 };
 
 struct peer {
     char *address;
     nng_socket socket;
-    atomic_int connections; /* counted on NNG's threads */
+    /* These two are set on NNG's threads. */
+    atomic_int connections;
+    atomic_uint pipe_id;
+    size_t waiting_calls;
+    bool heard; /* since the last look */
+    bool probing;
 };
 
 struct bus_client {
@@ -31,6 +42,8 @@ struct bus_client {
     size_t peer_count;
     size_t current;
     uint64_t epoch;
+    struct timer *watch; /* NULL where there is no better connection to be had */
+    bool watching;
     size_t references; /* the owner's, and one for each call in flight */
 };
 
@@ -63,12 +76,22 @@ static void count_connection(nng_pipe pipe, nng_pipe_ev event, void *context)
 {
     struct peer *peer = context;
     atomic_fetch_add(&peer->connections, event == NNG_PIPE_EV_ADD_PRE ? 1 : -1);
+    if (event == NNG_PIPE_EV_ADD_PRE) {
+        atomic_store(&peer->pipe_id, pipe.id);
+    }
 }
 
-static bool add_peer(struct bus_client *client, const char *address, struct error *err)
+static void watch_peers(void *context);
+
+static bool add_peer(struct bus_client *client, const char *address, enum bus_role role,
+                     const char *name, struct error *err)
 {
-    if (!transport_check_address(address, err)) {
+    AUTO_TRANSPORT transport = {0};
+    if (!transport_to_dial(address, role, name, &transport, err)) {
         return false;
+    }
+    if (client->watch == NULL && (transport.tls != NULL || client->peer_count > 0)) {
+        client->watch = timer_new(watch_peers, client);
     }
     struct peer *peer = &client->peers[client->peer_count++];
     peer->address = text_copy(address);
@@ -79,8 +102,33 @@ static bool add_peer(struct bus_client *client, const char *address, struct erro
     bus_must(nng_socket_set_ms(peer->socket, NNG_OPT_RECONNMAXT, RECONNECT_MAX_MS));
     bus_must(nng_pipe_notify(peer->socket, NNG_PIPE_EV_ADD_PRE, count_connection, peer));
     bus_must(nng_pipe_notify(peer->socket, NNG_PIPE_EV_REM_POST, count_connection, peer));
-    int result = nng_dial(peer->socket, address, NULL, NNG_FLAG_NONBLOCK);
+    nng_dialer dialer;
+    int result = nng_dialer_create(&dialer, peer->socket, transport.url);
+    if (result == 0 && transport.tls != NULL) {
+        bus_must(nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, transport.tls));
+        bus_must(nng_dialer_set_bool(dialer, NNG_OPT_TCP_KEEPALIVE, true));
+    }
+    if (result == 0) {
+        result = nng_dialer_start(dialer, NNG_FLAG_NONBLOCK);
+    }
     return result == 0 || transport_error(err, ERR_INVALID, "dial", address, result);
+}
+
+static struct bus_client *client_new(size_t peer_capacity)
+{
+    struct bus_client *client = NEW(struct bus_client);
+    client->peers = NEW_ARRAY(struct peer, peer_capacity);
+    client->references = 1;
+    return client;
+}
+
+struct bus_client *bus_client_open_node(const char *address, const char *name, struct error *err)
+{
+    struct bus_client *client = client_new(1);
+    if (!add_peer(client, address, BUS_WORKER, name, err)) {
+        bus_client_close(TAKE(client));
+    }
+    return client;
 }
 
 struct bus_client *bus_client_open(const char *addresses, struct error *err)
@@ -93,12 +141,10 @@ struct bus_client *bus_client_open(const char *addresses, struct error *err)
         error_set(err, ERR_INVALID, "more than %d bus addresses are listed", PEERS_MAX);
         return NULL;
     }
-    struct bus_client *client = NEW(struct bus_client);
-    client->peers = NEW_ARRAY(struct peer, count);
-    client->references = 1;
+    struct bus_client *client = client_new(count);
     AUTO_FREE char *list = text_copy(addresses);
     for (char *rest = list; rest != NULL;) {
-        if (!add_peer(client, strsep(&rest, ","), err)) {
+        if (!add_peer(client, strsep(&rest, ","), BUS_BROKER, bus_role_name(BUS_BROKER), err)) {
             bus_client_close(client);
             return NULL;
         }
@@ -114,6 +160,7 @@ void bus_client_close(struct bus_client *client)
     for (size_t i = 0; i < client->peer_count; i++) {
         nng_close(client->peers[i].socket);
     }
+    timer_free(TAKE(client->watch));
     release(client);
 }
 
@@ -143,6 +190,7 @@ static void finish(struct pending_call *call, const void *reply)
     if (peer_failed && client->current == call->peer) {
         client->current = (client->current + 1) % client->peer_count;
     }
+    client->peers[call->peer].waiting_calls--;
     nng_ctx_close(call->nng);
     bus_aio_free(&call->aio);
     call->done(call->context, reply, reply == NULL ? &call->err : NULL);
@@ -170,6 +218,7 @@ static void on_answer(void *context)
         fail(call, ERR_TIMEOUT, "get an answer from");
         return;
     }
+    call->client->peers[call->peer].heard = true;
     AUTO_FREE struct bus_answer *answer =
         transport_unpack(bus_answer_type(), call->aio.nng, &call->err);
     AUTO_FREE void *reply = NULL;
@@ -192,17 +241,18 @@ static void on_sent(void *context)
     nng_ctx_recv(call->nng, call->aio.nng);
 }
 
-void bus_call(struct bus_client *client, enum call call, const void *request, uint64_t timeout_ms,
-              reply_fn done, void *context)
+static void call_peer(struct bus_client *client, size_t peer, enum call call, const void *request,
+                      uint64_t timeout_ms, reply_fn done, void *context)
 {
     struct pending_call *pending = NEW(struct pending_call);
     pending->client = client;
-    pending->peer = choose_peer(client);
+    pending->peer = peer;
     pending->kind = call_kind_of(call);
     pending->timeout_ms = (nng_duration)MIN(timeout_ms, INT32_MAX);
     pending->done = done;
     pending->context = context;
     client->references++;
+    client->peers[peer].waiting_calls++;
     bus_aio_init(&pending->aio, on_sent, pending);
 
     AUTO_BUFFER body = {0};
@@ -213,8 +263,46 @@ void bus_call(struct bus_client *client, enum call call, const void *request, ui
         task_defer(&pending->refusal, refuse, pending);
         return;
     }
-    bus_must(nng_ctx_open(&pending->nng, client->peers[pending->peer].socket));
+    bus_must(nng_ctx_open(&pending->nng, client->peers[peer].socket));
     nng_aio_set_msg(pending->aio.nng, message);
     nng_aio_set_timeout(pending->aio.nng, CONNECT_WAIT_MS);
     nng_ctx_send(pending->nng, pending->aio.nng);
+}
+
+void bus_call(struct bus_client *client, enum call call, const void *request, uint64_t timeout_ms,
+              reply_fn done, void *context)
+{
+    call_peer(client, choose_peer(client), call, request, timeout_ms, done, context);
+    if (client->watch != NULL && !client->watching) {
+        client->watching = true;
+        timer_repeat(client->watch, WATCH_INTERVAL_MS);
+    }
+}
+
+static void on_probed(void *context, const void *reply, const struct error *err)
+{
+    struct peer *peer = context;
+    peer->probing = false;
+    if (err != NULL && (err->code == ERR_TIMEOUT || err->code == ERR_UNAVAILABLE) && !peer->heard) {
+        nng_pipe_close((nng_pipe){atomic_load(&peer->pipe_id)});
+    }
+}
+
+static void watch_peers(void *context)
+{
+    struct bus_client *client = context;
+    client->watching = false;
+    for (size_t i = 0; i < client->peer_count; i++) {
+        struct peer *peer = &client->peers[i];
+        client->watching |= peer->waiting_calls > 0;
+        if (peer->waiting_calls > 0 && !peer->heard && !peer->probing &&
+            atomic_load(&peer->connections) > 0) {
+            peer->probing = true;
+            call_peer(client, i, CALL_PROBE, NULL, PROBE_TIMEOUT_MS, on_probed, peer);
+        }
+        peer->heard &= peer->probing;
+    }
+    if (!client->watching) {
+        timer_stop(client->watch);
+    }
 }

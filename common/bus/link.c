@@ -184,14 +184,18 @@ static struct link *link_new(const char *address)
     return link;
 }
 
-static bool dial(struct link *link, struct error *err)
+static bool dial(struct link *link, const char *node, struct error *err)
 {
-    if (!transport_check_address(link->address, err)) {
+    AUTO_TRANSPORT transport = {0};
+    if (!transport_to_dial(link->address, BUS_WORKER, node, &transport, err)) {
         return false;
     }
-    int result = nng_stream_dialer_alloc(&link->dialer, link->address);
+    int result = nng_stream_dialer_alloc(&link->dialer, transport.url);
     if (result != 0) {
         return transport_error(err, ERR_INVALID, "dial", link->address, result);
+    }
+    if (transport.tls != NULL) {
+        bus_must(nng_stream_dialer_set_ptr(link->dialer, NNG_OPT_TLS_CONFIG, transport.tls));
     }
     link->is_receiving = true;
     nng_aio_set_timeout(link->input.nng, DIAL_TIMEOUT_MS);
@@ -199,10 +203,10 @@ static bool dial(struct link *link, struct error *err)
     return true;
 }
 
-struct wire *link_dial(const char *address)
+struct wire *link_dial(const char *address, const char *node)
 {
     struct link *link = link_new(address);
-    if (!dial(link, &link->err)) {
+    if (!dial(link, node, &link->err)) {
         note_break(link);
     }
     return &link->wire;
@@ -240,11 +244,16 @@ static void on_accepted(void *context)
 
 bool link_listen(const char *address, void (*on_link)(struct wire *wire), struct error *err)
 {
-    if (!transport_check_address(address, err)) {
+    AUTO_TRANSPORT transport = {0};
+    if (!transport_to_listen(address, BUS_GATEWAY, &transport, err)) {
         return false;
     }
     nng_stream_listener *nng = NULL;
-    int result = nng_stream_listener_alloc(&nng, address);
+    int result = nng_stream_listener_alloc(&nng, transport.url);
+    if (result == 0 && transport.tls != NULL) {
+        bus_must(nng_stream_listener_set_ptr(nng, NNG_OPT_TLS_CONFIG, transport.tls));
+        bus_must(nng_stream_listener_set_bool(nng, NNG_OPT_TCP_KEEPALIVE, true));
+    }
     if (result == 0 && (result = nng_stream_listener_listen(nng)) != 0) {
         nng_stream_listener_free(nng);
     }

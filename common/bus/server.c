@@ -137,13 +137,22 @@ static void await_request(struct server *server)
 
 bool bus_serve(const char *address, const struct bus_service *service, struct error *err)
 {
-    if (!transport_check_address(address, err)) {
+    AUTO_TRANSPORT transport = {0};
+    if (!transport_to_listen(address, service->callers, &transport, err)) {
         return false;
     }
     nng_socket socket;
     bus_must(nng_rep0_open(&socket));
     bus_must(nng_socket_set_size(socket, NNG_OPT_RECVMAXSZ, BUS_MESSAGE_MAX));
-    int result = nng_listen(socket, address, NULL, 0);
+    nng_listener listener;
+    int result = nng_listener_create(&listener, socket, transport.url);
+    if (result == 0 && transport.tls != NULL) {
+        bus_must(nng_listener_set_ptr(listener, NNG_OPT_TLS_CONFIG, transport.tls));
+        bus_must(nng_listener_set_bool(listener, NNG_OPT_TCP_KEEPALIVE, true));
+    }
+    if (result == 0) {
+        result = nng_listener_start(listener, 0);
+    }
     if (result != 0) {
         nng_close(socket);
         return transport_error(err, ERR_UNAVAILABLE, "listen on", address, result);

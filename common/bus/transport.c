@@ -4,20 +4,81 @@
 #include <sys/un.h>
 
 #include "aio.h"
+#include "bus.h"
+#include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/settings.h"
 
-bool transport_check_address(const char *address, struct error *err)
+static bool use_local_socket(const char *address, struct transport *transport, struct error *err)
 {
     const char *path = text_after(address, "ipc://");
     if (text_is_empty(path)) {
-        return error_set(err, ERR_INVALID, "the bus address `%s` is not ipc://PATH", address);
+        return error_set(err, ERR_INVALID,
+                         "the bus address `%s` is not ipc://PATH or tcp://HOST:PORT", address);
     }
     size_t limit = sizeof((struct sockaddr_un){0}.sun_path) - 1;
     if (strlen(path) > limit) {
         return error_set(err, ERR_INVALID, "the path in `%s` is longer than a socket's %zu bytes",
                          address, limit);
     }
+    text_store(transport->url, sizeof(transport->url), address);
     return true;
+}
+
+static bool use_tls(const char *address, nng_tls_mode mode, enum bus_role role,
+                    struct transport *transport, struct error *err)
+{
+    AUTO_FREE char *authority_file = text_format(CREDENTIAL_AUTHORITY, bus_role_name(role));
+    const char *authority = credential_read(authority_file, err);
+    const char *certificate =
+        authority == NULL ? NULL : credential_read(CREDENTIAL_CERTIFICATE, err);
+    const char *key = certificate == NULL ? NULL : credential_read(CREDENTIAL_KEY, err);
+    if (key == NULL) {
+        return false;
+    }
+    snprintf(transport->url, sizeof(transport->url), "tls+%s", address);
+    bus_must(nng_tls_config_alloc(&transport->tls, mode));
+    /* A listener would otherwise verify nothing. */
+    bus_must(nng_tls_config_auth_mode(transport->tls, NNG_TLS_AUTH_MODE_REQUIRED));
+    int result = nng_tls_config_ca_chain(transport->tls, authority, NULL);
+    if (result == 0) {
+        result = nng_tls_config_own_cert(transport->tls, certificate, key, NULL);
+    }
+    return result == 0 || transport_error(err, ERR_INVALID, "use the certificates in",
+                                          settings.credentials, result);
+}
+
+bool bus_address_is_remote(const char *address)
+{
+    return text_after(address, "tcp://") != NULL;
+}
+
+bool transport_to_dial(const char *address, enum bus_role role, const char *name,
+                       struct transport *transport, struct error *err)
+{
+    if (!bus_address_is_remote(address)) {
+        return use_local_socket(address, transport, err);
+    }
+    if (!use_tls(address, NNG_TLS_MODE_CLIENT, role, transport, err)) {
+        return false;
+    }
+    bus_must(nng_tls_config_server_name(transport->tls, name));
+    return true;
+}
+
+bool transport_to_listen(const char *address, enum bus_role role, struct transport *transport,
+                         struct error *err)
+{
+    return bus_address_is_remote(address)
+               ? use_tls(address, NNG_TLS_MODE_SERVER, role, transport, err)
+               : use_local_socket(address, transport, err);
+}
+
+void transport_free(struct transport *transport)
+{
+    if (transport->tls != NULL) {
+        nng_tls_config_free(TAKE(transport->tls));
+    }
 }
 
 bool transport_error(struct error *err, enum error_code code, const char *doing,

@@ -1,4 +1,6 @@
-warren_library(common_http SOURCES *.c
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/url\\.c$") # in `common`, since Redis has URLs too
+warren_library(common_http SOURCES ${sources}
   LIBRARIES common lib::http_parser lib::nghttp2 lib::ssl lib::wslay lib::z)
 warren_unit_tests(http common_http)
 

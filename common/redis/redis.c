@@ -1,5 +1,5 @@
 /* The connection's life. hiredis has no deadlines and does not reconnect, so one timer does both.
- * A connection counts as made when it answers PING, which Redis refuses while it loads its data. */
+ * A connection counts as made while the server has loaded its data and says that it is a master. */
 #include "redis.h"
 
 #include <openssl/sha.h>
@@ -12,14 +12,14 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/encoding.h"
+#include "location.h"
 
 enum {
     TICK_MS = 100,
     CONNECT_WAIT_TICKS = 10,
-    PING_TICKS = 10,
-    SILENCE_TICKS = 50,
+    CHECK_TICKS = 10,
+    SILENCE_TICKS = 40,
     WARNING_TICKS = 20,
-    DEFAULT_PORT = 6379,
 };
 
 struct request {
@@ -33,8 +33,10 @@ struct request {
 };
 
 struct redis {
-    char *host; /* or a socket's path */
-    int port;   /* 0 for a socket */
+    struct redis_location location;
+    bool locating;
+    bool has_replicas;
+    bool must_move; /* the server will not do, so find the master again */
     redisAsyncContext *connection;
     bool ready;
     struct map script_digests; /* of the scripts sent on this connection, by address */
@@ -43,7 +45,7 @@ struct redis {
     uint64_t tick;
     uint64_t heard_tick;
     uint64_t ready_tick;
-    char trouble[128];
+    char trouble[ERROR_MESSAGE_MAX + 1];
 };
 
 static void finish(struct request *request, const redisReply *reply, const struct error *err)
@@ -102,6 +104,7 @@ static void on_reply(redisAsyncContext *connection, void *raw_reply, void *conte
     if (text_after(reply->str, "NOSCRIPT") != NULL) {
         forget_scripts(redis);
     }
+    redis->must_move |= text_after(reply->str, "READONLY") != NULL;
     error_set(&err, code_of_refusal(reply->str), "Redis refused: %s", reply->str);
     finish(request, NULL, &err);
 }
@@ -197,18 +200,39 @@ static void on_connected(const redisAsyncContext *connection, int status)
     }
 }
 
-static void on_pong(redisAsyncContext *connection, void *raw_reply, void *context)
+/* Whether the reply is a good one. If not, the connection is given up at the next tick. */
+static bool is_accepted(struct redis *redis, const redisReply *reply)
 {
-    struct redis *redis = context;
-    const redisReply *reply = raw_reply;
-    if (reply == NULL) {
-        return;
+    if (reply == NULL || redis->must_move) {
+        return false;
     }
     redis->heard_tick = redis->tick;
     if (reply->type == REDIS_REPLY_ERROR) {
         text_store(redis->trouble, sizeof(redis->trouble), reply->str);
+        redis->must_move = true;
+    }
+    return !redis->must_move;
+}
+
+static void on_greeted(redisAsyncContext *connection, void *reply, void *context)
+{
+    is_accepted(context, reply);
+}
+
+/* A master answers ["master", offset, [replica...]]. */
+static void on_role(redisAsyncContext *connection, void *raw_reply, void *context)
+{
+    struct redis *redis = context;
+    const redisReply *reply = raw_reply;
+    if (!is_accepted(redis, reply)) {
         return;
     }
+    if (reply->elements < 3 || !text_equal(reply->element[0]->str, "master")) {
+        text_store(redis->trouble, sizeof(redis->trouble), "it is not a master");
+        redis->must_move = true;
+        return;
+    }
+    redis->has_replicas = reply->element[2]->elements > 0;
     redis->ready = true;
     struct request *request = NULL;
     while ((request = TAILQ_FIRST(&redis->waiting)) != NULL && transmit(request)) {
@@ -216,10 +240,18 @@ static void on_pong(redisAsyncContext *connection, void *raw_reply, void *contex
     }
 }
 
-static void connect_now(struct redis *redis)
+static void on_located(void *context, const struct error *err)
 {
-    redisAsyncContext *connection = redis->port == 0 ? redisAsyncConnectUnix(redis->host)
-                                                     : redisAsyncConnect(redis->host, redis->port);
+    struct redis *redis = context;
+    redis->locating = false;
+    if (err != NULL) {
+        text_store(redis->trouble, sizeof(redis->trouble), err->message);
+        return;
+    }
+    const struct redis_server *master = &redis->location.master;
+    redisAsyncContext *connection = master->port == 0
+                                        ? redisAsyncConnectUnix(master->host)
+                                        : redisAsyncConnect(master->host, master->port);
     if (connection == NULL) {
         abort();
     }
@@ -231,11 +263,37 @@ static void connect_now(struct redis *redis)
     connection->data = redis;
     redis->connection = connection;
     redis->heard_tick = redis->tick;
+    redis->must_move = false;
     forget_scripts(redis);
     redis_adapter_attach(connection);
     redisAsyncSetConnectCallback(connection, on_connected);
     redisAsyncSetDisconnectCallback(connection, on_lost);
-    redisAsyncCommand(connection, on_pong, redis, "PING");
+    const char *words[3];
+    int count = redis_location_login(&redis->location, words);
+    if (count > 0) {
+        redisAsyncCommandArgv(connection, on_greeted, redis, count, words, NULL);
+    }
+    redisAsyncCommand(connection, on_greeted, redis, "PING"); /* refused while it loads */
+    redisAsyncCommand(connection, on_role, redis, "ROLE");
+}
+
+static bool locate(void *context, struct error *err)
+{
+    return redis_location_find(&((struct redis *)context)->location, err);
+}
+
+static void connect_soon(struct redis *redis)
+{
+    if (!redis->locating) {
+        redis->locating = true;
+        work_run(locate, on_located, redis);
+    }
+}
+
+static void hang_up(struct redis *redis)
+{
+    redis->ready = false;
+    redisAsyncFree(TAKE(redis->connection));
 }
 
 static void expire_waiting(struct redis *redis)
@@ -256,57 +314,44 @@ static void on_tick(void *context)
 {
     struct redis *redis = context;
     redis->tick++;
-    uint64_t silence = redis->tick - redis->heard_tick;
     if (redis->connection == NULL) {
-        connect_now(redis);
-    } else if (silence > SILENCE_TICKS) {
+        connect_soon(redis);
+    } else if (redis->must_move) {
+        hang_up(redis);
+    } else if (redis->tick - redis->heard_tick > SILENCE_TICKS) {
         text_store(redis->trouble, sizeof(redis->trouble), "it stopped answering");
-        redis->ready = false;
-        redisAsyncFree(TAKE(redis->connection));
-    } else if (silence == PING_TICKS || !redis->ready) {
-        redisAsyncCommand(redis->connection, on_pong, redis, "PING");
+        hang_up(redis);
+    } else if (redis->tick % CHECK_TICKS == 0) {
+        redisAsyncCommand(redis->connection, on_role, redis, "ROLE");
     }
     if (redis->ready) {
         redis->ready_tick = redis->tick;
     } else if (redis->tick - redis->ready_tick == WARNING_TICKS) {
-        log_warn("cannot reach Redis at %s: %s", redis->host, redis->trouble);
+        log_warn("cannot reach Redis: %s", redis->trouble);
     }
     expire_waiting(redis);
-}
-
-static bool parse_url(const char *url, struct redis *redis, struct error *err)
-{
-    const char *path = text_after(url, "unix://");
-    const char *authority = text_after(url, "redis://");
-    if (!text_is_empty(path)) {
-        redis->host = text_copy(path);
-        return true;
-    }
-    const char *colon = authority == NULL ? NULL : strchrnul(authority, ':');
-    uint64_t port = DEFAULT_PORT;
-    if (colon == authority ||
-        (*colon == ':' && (!text_to_number(colon + 1, UINT16_MAX, &port) || port == 0))) {
-        return error_invalid(err, "redis", "Redis's URL is not redis://HOST:PORT or unix://PATH");
-    }
-    redis->host = text_of_bytes(BYTES_OF(authority, (size_t)(colon - authority)));
-    redis->port = (int)port;
-    return true;
 }
 
 struct redis *redis_open(const char *url, struct error *err)
 {
     AUTO_FREE struct redis *redis = NEW(struct redis);
-    if (!parse_url(url, redis, err)) {
+    if (!redis_location_parse(url, &redis->location, err)) {
         return NULL;
     }
     TAILQ_INIT(&redis->waiting);
     redis->timer = timer_new(on_tick, redis);
     timer_repeat(redis->timer, TICK_MS);
-    connect_now(redis);
+    text_store(redis->trouble, sizeof(redis->trouble), "it has not answered yet");
+    connect_soon(redis);
     return TAKE(redis);
 }
 
 bool redis_is_connected(const struct redis *redis)
 {
     return redis->ready;
+}
+
+bool redis_has_replicas(const struct redis *redis)
+{
+    return redis->has_replicas;
 }

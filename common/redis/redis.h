@@ -13,10 +13,13 @@ struct redis;
 /* `reply` is borrowed, and NULL on failure. */
 typedef void (*redis_fn)(void *context, const redisReply *reply, const struct error *err);
 
-/* `url` is redis://HOST:PORT or unix://PATH. It lives as long as the process. */
+/* location.h lists the forms of `url`. The result lives as long as the process. */
 struct redis *redis_open(const char *url, struct error *err);
 
 bool redis_is_connected(const struct redis *redis);
+
+/* As of at most a second ago. */
+bool redis_has_replicas(const struct redis *redis);
 
 /* A command's arguments, which are copied as they are added. Starts zeroed. */
 struct redis_command {

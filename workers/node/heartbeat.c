@@ -1,14 +1,12 @@
 #include "heartbeat.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #include "capacity.h"
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/id.h"
 #include "common/host/settings.h"
+#include "identity.h"
 #include "membership.h"
 #include "sandboxes/sandbox.h"
 #include "survey.h"
@@ -23,7 +21,6 @@ enum {
 
 static struct {
     struct bus_client *broker;
-    char name[ID_MAX + 1];
     struct id incarnation;
     struct timer *timer;
     struct heartbeat *in_flight;
@@ -79,9 +76,10 @@ static void on_answer(void *context, const void *message, const struct error *er
 static struct node_info describe_node(void)
 {
     return (struct node_info){
-        .name = beats.name,
-        .order_address = settings.order_listen,
-        .stream_address = settings.stream_listen,
+        .name = identity_info()->name,
+        .order_address = identity_info()->order_address,
+        .stream_address = identity_info()->stream_address,
+        .labels = identity_info()->labels,
         .vmm = vmm_host.driver,
         .accelerator = vmm_host.accelerator,
         .memory_mib = capacity.limit.memory_mib,
@@ -123,6 +121,7 @@ static void beat(void *context)
         .cluster_id = membership->cluster_id,
         .generation = membership->generation,
         .epoch = membership->epoch,
+        .token = identity_token(),
     };
     if (heartbeat.problem == NULL) {
         heartbeat.problem = boot_problem;
@@ -142,10 +141,6 @@ void heartbeat_hurry(void)
 
 bool heartbeat_start(struct error *err)
 {
-    text_store(beats.name, sizeof(beats.name), settings.node_name);
-    if (text_is_empty(beats.name) && gethostname(beats.name, sizeof(beats.name)) != 0) {
-        return error_system(err, errno, "cannot read the host's name");
-    }
     beats.broker = bus_client_open(settings.join, err);
     if (beats.broker == NULL) {
         return false;

@@ -130,6 +130,6 @@ bool orders_listen(const char *address, struct error *err)
         {CALL_INVENTORY, on_inventory}, {CALL_START, on_start},   {CALL_PAUSE, on_pause},
         {CALL_RESUME, on_resume},       {CALL_UPDATE, on_update}, {CALL_DESTROY, on_destroy},
     };
-    static const struct bus_service service = {routes, COUNT_OF(routes), admit};
+    static const struct bus_service service = {routes, COUNT_OF(routes), admit, BUS_BROKER};
     return bus_serve(address, &service, err);
 }

@@ -17,6 +17,7 @@ Fixtures (fixtures.py):
     make_sandbox     make_sandbox(**body): more of those
     shared_sandbox   one sandbox for a whole module, for tests that leave no trace in it
     make_cluster     make_cluster(*flags, pool=1, env={}, start=True): a private cluster
+    make_fleet       make_fleet(hosts=1, brokers=1, gateways=1): several hosts; see fleet.py
 
 The parts, which also work without pytest:
 

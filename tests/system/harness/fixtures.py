@@ -1,9 +1,11 @@
 """The pytest plugin. The package's docstring lists its fixtures."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any
 
 import pytest
@@ -11,6 +13,7 @@ import pytest
 from .api import Api, Sandbox
 from .build import BIN, build_image
 from .cluster import Cluster
+from .fleet import Fleet
 from .network import isolate_network
 
 _open_clusters: list[Cluster] = []
@@ -96,3 +99,19 @@ def sandbox(api: Api) -> Iterator[Sandbox]:
 def shared_sandbox(api: Api) -> Iterator[Sandbox]:
     with api.create() as created:
         yield created
+
+
+@pytest.fixture
+def make_fleet(tmp_path: Path) -> Iterator[Callable[..., Fleet]]:
+    """make_fleet(hosts=1, brokers=1, gateways=1): prepared, and not yet started."""
+    if os.geteuid() != 0:
+        pytest.skip("joining network namespaces with veth pairs needs root")
+    with ExitStack() as cleanup:
+
+        def make(**counts: int) -> Fleet:
+            fleet = Fleet(tmp_path, **counts)
+            cleanup.callback(fleet.close)
+            fleet.prepare()
+            return fleet
+
+        yield make

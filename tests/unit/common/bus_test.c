@@ -130,7 +130,7 @@ static void on_link(struct wire *wire)
 static struct result call_over_link(const char *address)
 {
     struct mux *mux = NULL;
-    mux = mux_new(link_dial(address),
+    mux = mux_new(link_dial(address, "node"),
                   &(struct mux_options){.on_broken = close_mux, .context = &mux, .max_streams = 1});
     struct stream_opening opening = {.method = METHOD_GET_PROCESS, .sandbox_id = "linked"};
     struct result result = {0};
@@ -152,7 +152,7 @@ int main(void)
 {
     static const struct bus_route routes[] = {{CALL_PAUSE, echo_or_hold}};
     static const struct bus_service leader = {.routes = routes, .route_count = 1};
-    static const struct bus_service standby = {routes, 1, stand_by};
+    static const struct bus_service standby = {routes, 1, stand_by, BUS_GATEWAY};
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_slow_call_delays_no_other_and_is_never_resent),
         cmocka_unit_test(a_client_finds_the_leader),
