@@ -57,5 +57,7 @@ struct bus_service {
 /* Serves for the rest of the process's life, and borrows `service` as long. */
 bool bus_serve(const char *address, const struct bus_service *service, struct error *err);
 
+const struct bus_service *bus_service_of(const struct bus_exchange *exchange);
+
 /* Sends `reply`, or `err` if that is set, and frees the exchange. */
 void bus_answer(struct bus_exchange *exchange, const void *reply, const struct error *err);

@@ -47,6 +47,11 @@ static void on_sent(void *context)
     destroy(exchange);
 }
 
+const struct bus_service *bus_service_of(const struct bus_exchange *exchange)
+{
+    return exchange->server->service;
+}
+
 static nng_msg *pack_failure(const struct error *err)
 {
     struct error impossible;

@@ -1,4 +1,4 @@
-# The benchmark's baselines need two small programs.
+# The benchmark's baselines need a few small programs.
 
 add_executable(first-answer first_answer.c)
 target_link_libraries(first-answer PRIVATE common)
@@ -6,5 +6,8 @@ target_link_libraries(first-answer PRIVATE common)
 add_executable(raw-guest raw_guest.c)
 target_link_libraries(raw-guest PRIVATE warren_flags -static)
 
-set_target_properties(first-answer raw-guest PROPERTIES
+add_executable(fake-workers fake_workers.c)
+target_link_libraries(fake-workers PRIVATE common)
+
+set_target_properties(fake-workers first-answer raw-guest PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)
