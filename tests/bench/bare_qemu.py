@@ -5,7 +5,6 @@ apart. That line names each file and socket by a descriptor, which is replaced h
 """
 
 import json
-import os
 import re
 import shutil
 import socket
@@ -29,6 +28,12 @@ def _copy_sparse(source: Path, destination: Path) -> None:
     subprocess.run(["cp", "--sparse=always", "--no-preserve=mode", source, destination], check=True)
 
 
+def _in_the_cache(descriptor: Path) -> Path:
+    """A VM's files are links to the cache's, but for its disk, which is a copy."""
+    cached = [*CACHE.glob("images/*/*"), *CACHE.glob("boots/*/*")]
+    return next(filter(descriptor.samefile, cached), descriptor.resolve())
+
+
 class BareQemu:
     def __init__(self, cluster: Cluster) -> None:
         """`cluster` must have no pool."""
@@ -37,7 +42,7 @@ class BareQemu:
             (pid,) = cluster.vmms()
             line = Path(f"/proc/{pid}/cmdline").read_text().rstrip("\0")
             files = {
-                number: Path(os.readlink(f"/proc/{pid}/fd/{number}"))
+                number: _in_the_cache(Path(f"/proc/{pid}/fd/{number}"))
                 for number in DESCRIPTOR_PATH.findall(line)
             }
         boot = next(path.parent for path in files.values() if path.name == "memory")
