@@ -6,7 +6,7 @@
 
 /* ---- Written by the active broker, under its epoch ---- */
 
-/* Hash: format, id, epoch. */
+/* Hash: format, id, epoch, and the count of batches written in that epoch. */
 #define KEY_CLUSTER "warren:cluster"
 /* The active broker's name, for as long as it renews it. */
 #define KEY_LEASE "warren:lease"

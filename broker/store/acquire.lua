@@ -23,5 +23,5 @@ local epoch = math.max(last_epoch + 1, now_ms)
 
 redis.call('SET', lease, name, 'PX', lease_ms)
 redis.call('HSETNX', cluster, 'id', new_id)
-redis.call('HSET', cluster, 'format', format, 'epoch', string.format('%d', epoch))
+redis.call('HSET', cluster, 'format', format, 'epoch', string.format('%d', epoch), 'batches', 0)
 return { epoch, redis.call('HGET', cluster, 'id') }

@@ -37,6 +37,7 @@ static struct {
     struct redis *redis;
     char *name;
     uint64_t epoch;
+    uint64_t batch_count;
     char *cluster_id;
     struct timer *timer;
     char last_refusal[ERROR_MESSAGE_MAX + 1];
@@ -132,6 +133,7 @@ static struct batch *open_batch(void)
         TAILQ_INIT(&store.open_batch->waiters);
         redis_add(&store.open_batch->arguments, KEY_CLUSTER);
         redis_add_number(&store.open_batch->arguments, store.epoch);
+        redis_add_number(&store.open_batch->arguments, store.batch_count++);
         task_defer(&store.commit, commit, NULL);
     }
     return store.open_batch;
