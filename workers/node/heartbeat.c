@@ -1,6 +1,7 @@
 #include "heartbeat.h"
 
 #include "capacity.h"
+#include "common/core/clock.h"
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
@@ -17,6 +18,8 @@ enum {
     /* Gathers a burst of changes, and lets the create that caused them be answered first. */
     HURRY_MS = 10,
     ANSWER_TIMEOUT_MS = 3000,
+    /* A broker that is starting, or taking over, is not worth a warning. */
+    QUIET_TROUBLE_MS = 5000,
 };
 
 static struct {
@@ -25,19 +28,24 @@ static struct {
     struct timer *timer;
     struct heartbeat *in_flight;
     bool hurried;
-    char trouble[ERROR_MESSAGE_MAX + 1]; /* the last one logged */
+    uint64_t answered_at_ms;
+    bool warned;
 } beats;
 
-static void log_trouble(const char *trouble)
+static void note_success(void)
 {
-    if (text_equal(trouble, beats.trouble)) {
-        return;
+    if (beats.warned) {
+        log_info("the broker answers again");
     }
-    text_store(beats.trouble, sizeof(beats.trouble), trouble);
-    if (text_is_empty(trouble)) {
-        log_info("the broker answers");
-    } else {
-        log_warn("heartbeat: %s", trouble);
+    beats.warned = false;
+    beats.answered_at_ms = clock_steady_ms();
+}
+
+static void note_trouble(const char *trouble)
+{
+    if (!beats.warned && clock_steady_ms() - beats.answered_at_ms > QUIET_TROUBLE_MS) {
+        beats.warned = true;
+        log_warn("heartbeats are failing: %s", trouble);
     }
 }
 
@@ -56,19 +64,19 @@ static void on_answer(void *context, const void *message, const struct error *er
     AUTO_FREE struct heartbeat *sent = TAKE(beats.in_flight);
     const struct heartbeat_reply *reply = message;
     if (err != NULL) {
-        log_trouble(err->message);
+        note_trouble(err->message);
         timer_start(beats.timer, RETRY_MS);
         return;
     }
     if (reply->epoch >= membership_get()->epoch) {
-        log_trouble("");
+        note_success();
         /* A broker answers a stranger only after it has durably noted that it was one. */
         membership_join(reply->cluster_id);
         membership_advance(reply->generation, reply->epoch);
         acknowledge(sent->changes);
         pools_set_targets(reply->pools);
     } else {
-        log_trouble("a broker that has been replaced answered");
+        note_trouble("a broker that has been replaced answered");
     }
     timer_start(beats.timer, beats.hurried ? HURRY_MS : BEAT_INTERVAL_MS);
 }
@@ -146,6 +154,7 @@ bool heartbeat_start(struct error *err)
         return false;
     }
     beats.incarnation = id_new("run_");
+    beats.answered_at_ms = clock_steady_ms();
     beats.timer = timer_new(beat, NULL);
     timer_start(beats.timer, 0);
     return true;
