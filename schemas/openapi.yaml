@@ -404,10 +404,462 @@ paths:
       description: >
         The token goes in `Authorization`, in `Sec-WebSocket-Protocol`, or in an `attach` frame
         within 5 seconds. The client sends `ClientFrame`s and the server `ServerFrame`s, as text.
+      parameters:
+        - name: half_close
+          in: query
+          description: For a tcp port, send `eof` instead of closing when the port ends its side.
+          schema: {type: boolean, default: false}
       security: [{attachToken: []}, {}]
       responses:
         "101": {description: The WebSocket is open.}
         default: {$ref: "#/components/responses/DataPlaneError"}
+
+  /v1/sandboxes/{sandbox_id}/files:stat:
+    parameters: *sandbox
+    post:
+      operationId: statFile
+      tags: [files]
+      summary: Describe a file, without following a final link
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/FilePlace"}}}
+      responses:
+        "200":
+          description: The file.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entry]
+                properties:
+                  entry: {$ref: "#/components/schemas/FileEntry"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/files:list:
+    parameters: *sandbox
+    post:
+      operationId: listFiles
+      tags: [files]
+      summary: List a directory, depth first and by name
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/FilePlace"
+              properties:
+                depth: {type: integer, minimum: 1, description: "By default 1, or any with `globs`."}
+                globs: {$ref: "#/components/schemas/Globs"}
+      responses:
+        "200":
+          description: At most 10,000 entries. More is 400.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries]
+                properties:
+                  entries: {type: array, items: {$ref: "#/components/schemas/FileEntry"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/files:read:
+    parameters: *sandbox
+    post:
+      operationId: readFile
+      tags: [files]
+      summary: Read a part of a file
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/FilePlace"
+              required: [length]
+              properties:
+                offset: {type: integer, minimum: 0, default: 0}
+                length: {type: integer, minimum: 1, maximum: 16777216}
+      responses:
+        "200":
+          description: The bytes, which are fewer at the end of the file.
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/files:write:
+    parameters: *sandbox
+    post:
+      operationId: writeFile
+      tags: [files]
+      summary: Write or append up to 16 MiB
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/FileWrite"
+              properties:
+                parents: {type: boolean, default: false}
+                user: {$ref: "#/components/schemas/FileUser"}
+      responses:
+        "200":
+          description: It is written.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [bytes_written]
+                properties:
+                  bytes_written: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/files:write_batch:
+    parameters: *sandbox
+    post:
+      operationId: writeFiles
+      tags: [files]
+      summary: Write up to 3 MiB to several files, in order
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [entries]
+              properties:
+                entries:
+                  type: array
+                  minItems: 1
+                  maxItems: 256
+                  items: {$ref: "#/components/schemas/FileWrite"}
+                parents: {type: boolean, default: false, description: Not with `append`.}
+                user: {$ref: "#/components/schemas/FileUser"}
+      responses:
+        "200":
+          description: All are written.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [files_written]
+                properties:
+                  files_written: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/files:mkdir:
+    parameters: *sandbox
+    post:
+      operationId: makeDirectory
+      tags: [files]
+      summary: Make a directory, unless it exists
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/FilePlace"
+              properties:
+                parents: {type: boolean, default: true}
+      responses: &file_ok
+        "200": {$ref: "#/components/responses/Done"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/files:remove:
+    parameters: *sandbox
+    post:
+      operationId: removeFile
+      tags: [files]
+      summary: Remove a file or directory, if it exists
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/FilePlace"
+              properties:
+                recursive: {type: boolean, default: false}
+      responses: *file_ok
+
+  /v1/sandboxes/{sandbox_id}/files:rename:
+    parameters: *sandbox
+    post:
+      operationId: renameFile
+      tags: [files]
+      summary: Move a file or directory
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [old_path, new_path]
+              properties:
+                old_path: {$ref: "#/components/schemas/Path"}
+                new_path: {$ref: "#/components/schemas/Path"}
+                user: {$ref: "#/components/schemas/FileUser"}
+      responses: *file_ok
+
+  /v1/sandboxes/{sandbox_id}/files:changes_enable:
+    parameters: *sandbox
+    post:
+      operationId: enableChangeLog
+      tags: [files]
+      summary: Start to record which files change
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                enabled: {type: boolean, default: true}
+                roots: {type: array, maxItems: 16, items: {$ref: "#/components/schemas/Path"}}
+                include_globs: {$ref: "#/components/schemas/Globs"}
+                exclude_globs: {$ref: "#/components/schemas/Globs"}
+                use_default_excludes: {type: boolean, default: true}
+                user: {$ref: "#/components/schemas/FileUser"}
+      responses: &change_log
+        "200":
+          description: The state of the log.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ChangeLog"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/files:changes_disable:
+    parameters: *sandbox
+    post:
+      operationId: disableChangeLog
+      tags: [files]
+      summary: Stop recording changes, and forget them
+      responses: *change_log
+
+  /v1/sandboxes/{sandbox_id}/files:modified:
+    parameters: *sandbox
+    post:
+      operationId: listChanges
+      tags: [files]
+      summary: List the files that have changed
+      description: >
+        Give at most one of the three fields.
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                window_seconds: {type: integer, minimum: 1}
+                since: {$ref: "#/components/schemas/Time"}
+                cursor: {type: string}
+      responses:
+        "200":
+          description: The files, oldest change first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Changes"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/files/content:
+    parameters: &file_query
+      - $ref: "#/components/parameters/SandboxId"
+      - {name: path, in: query, required: true, schema: {$ref: "#/components/schemas/Path"}}
+      - {name: user, in: query, schema: {$ref: "#/components/schemas/FileUser"}}
+    get:
+      operationId: downloadFile
+      tags: [files]
+      summary: Download a file of any size
+      parameters:
+        - {name: Range, in: header, schema: {type: string}}
+      responses:
+        "200":
+          description: The file.
+          content: {application/octet-stream: {}}
+        "206":
+          description: The range.
+          content: {application/octet-stream: {}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: uploadFile
+      tags: [files]
+      summary: Upload a file of any size, making its parents
+      parameters:
+        - {name: mode, in: query, description: In octal., schema: {type: string, examples: ["755"]}}
+      requestBody:
+        content: {application/octet-stream: {}}
+      responses:
+        "200":
+          description: It is written. After any failure, nothing has changed.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [path, bytes_written]
+                properties:
+                  path: {type: string}
+                  bytes_written: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/files/archive:
+    parameters: *file_query
+    get:
+      operationId: downloadArchive
+      tags: [files]
+      summary: Download a directory's contents as a tar
+      parameters:
+        - {name: glob, in: query, schema: {$ref: "#/components/schemas/Globs"}}
+      responses:
+        "200":
+          description: The archive, with names relative to the directory.
+          content: {application/x-tar: {}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: uploadArchive
+      tags: [files]
+      summary: Unpack a tar into a directory, making it
+      requestBody:
+        content: {application/x-tar: {}}
+      responses:
+        "200":
+          description: It is unpacked.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [entries_written, bytes_written]
+                properties:
+                  entries_written: {type: integer}
+                  bytes_written: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/file-watch-sessions:
+    parameters: *sandbox
+    post:
+      operationId: createFileWatchSession
+      tags: [files]
+      summary: Make a session that reports changes to a file or directory
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: "#/components/schemas/FilePlace"
+              properties:
+                recursive: {type: boolean, default: false}
+      responses: *new_session
+
+  /v1/sandboxes/{sandbox_id}/port-sessions:
+    parameters: *sandbox
+    post:
+      operationId: createPortSession
+      tags: [ports]
+      summary: Make a session that reaches a port
+      description: >
+        An `http` session is used through `/proxy`. A `tcp` one is used through `/attach`, with its
+        bytes in binary frames.
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [port]
+              properties:
+                port: {$ref: "#/components/schemas/Port"}
+                protocol: {enum: [http, tcp], default: http}
+      responses: *new_session
+
+  /v1/sandboxes/{sandbox_id}/protocol-sessions:
+    parameters: *sandbox
+    post:
+      operationId: createProtocolSession
+      tags: [ports]
+      summary: Not supported; always 400
+      responses:
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sessions/{session_id}/proxy:
+    parameters:
+      - $ref: "#/components/parameters/SessionId"
+    get:
+      operationId: proxyRoot
+      tags: [ports]
+      summary: Send a request to an http port session's port
+      description: >
+        Every method is forwarded, and so are WebSocket upgrades. The token goes in `Authorization`
+        or `Sec-WebSocket-Protocol`, and is removed.
+      security: [{attachToken: []}]
+      responses:
+        "502": {$ref: "#/components/responses/DataPlaneError"}
+        default: {description: "The guest's answer, or an error of the data plane."}
+
+  /v1/sessions/{session_id}/proxy/{rest}:
+    parameters:
+      - $ref: "#/components/parameters/SessionId"
+      - {name: rest, in: path, required: true, description: May hold slashes., schema: {type: string}}
+    get:
+      operationId: proxyPath
+      tags: [ports]
+      summary: Send a request to an http port session's port
+      description: >
+        Every method is forwarded, and so are WebSocket upgrades. The token goes in `Authorization`
+        or `Sec-WebSocket-Protocol`, and is removed.
+      security: [{attachToken: []}]
+      responses:
+        "502": {$ref: "#/components/responses/DataPlaneError"}
+        default: {description: "The guest's answer, or an error of the data plane."}
+
+  /v1/sandboxes/{sandbox_id}/ports:
+    parameters: *sandbox
+    get:
+      operationId: listPorts
+      tags: [ports]
+      summary: List the ports that have been opened or closed
+      responses:
+        "200":
+          description: In order of port.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [exposures]
+                properties:
+                  exposures: {type: array, items: {$ref: "#/components/schemas/Exposure"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/ports/{port}/open:
+    parameters: &port
+      - $ref: "#/components/parameters/SandboxId"
+      - {name: port, in: path, required: true, schema: {$ref: "#/components/schemas/Port"}}
+    post:
+      operationId: openPort
+      tags: [ports]
+      summary: Open a port under its own host name
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                protocol: {enum: [tcp]}
+                visibility: {enum: [private, public], default: private}
+      responses: &exposure
+        "200":
+          description: The exposure.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [exposure]
+                properties:
+                  exposure: {$ref: "#/components/schemas/Exposure"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/ports/{port}/close:
+    parameters: *port
+    post:
+      operationId: closePort
+      tags: [ports]
+      summary: Refuse new requests to a port's host name
+      parameters: *idempotent
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                protocol: {enum: [tcp]}
+      responses: *exposure
 
   /v1/templates:
     get:
@@ -916,7 +1368,7 @@ components:
         created_at: {$ref: "#/components/schemas/Time"}
         updated_at: {$ref: "#/components/schemas/Time"}
         expires_at: {$ref: "#/components/schemas/Time"}
-    SessionKind: {enum: [process, terminal]}
+    SessionKind: {enum: [process, terminal, port, file_watch]}
     SessionState: {enum: [pending, open, reconnecting, closed, failed, revoked]}
     Session:
       type: object
@@ -950,6 +1402,8 @@ components:
         | `stdout`, `stderr` | `seq`, `data_base64` |
         | `process_exited` | `process_id`, `exit_code`, `status`, `output_truncated` |
         | `input_accepted`, `control_accepted` | `seq` |
+        | `file_event` | `seq`, `path`, `kind` |
+        | `eof` | none; a tcp port has ended its side |
         | `backend_reconnecting` | `route_generation`, `reason` |
         | `resync_required`, `closed` | `reason` |
         | `error` | `code`, `message`, `retryable`, `details`; with `seq` it answers a client's frame and ends nothing |
@@ -964,6 +1418,8 @@ components:
         process_id: {type: string}
         pid: {type: integer}
         seq: {type: integer}
+        path: {type: string}
+        kind: {$ref: "#/components/schemas/FileChange"}
         data_base64: {$ref: "#/components/schemas/Base64"}
         status: {$ref: "#/components/schemas/ExitStatus"}
         output_truncated: {type: boolean}
@@ -984,6 +1440,93 @@ components:
         signal: {type: integer, minimum: 1, maximum: 64}
         cols: {type: integer, minimum: 1, maximum: 65535}
         rows: {type: integer, minimum: 1, maximum: 65535}
+
+    Path:
+      type: string
+      minLength: 1
+      maxLength: 4095
+      description: A relative path, or one that begins with `~/`, starts at the user's home.
+    FileUser:
+      type: string
+      description: Whose home is meant, and who owns what is made. It does not limit access.
+    Globs:
+      type: array
+      maxItems: 256
+      items: {type: string, examples: ["src/**/*.py"]}
+    FilePlace:
+      type: object
+      required: [path]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        user: {$ref: "#/components/schemas/FileUser"}
+    FileWrite:
+      type: object
+      required: [path, data_base64]
+      properties:
+        path: {$ref: "#/components/schemas/Path"}
+        data_base64: {$ref: "#/components/schemas/Base64"}
+        append: {type: boolean, default: false}
+    FileEntry:
+      type: object
+      required: [path, name, file_type, size_bytes, mode, modified_at, owner_uid, owner_gid,
+                 symlink_target, link_count]
+      properties:
+        path: {type: string}
+        name: {type: string}
+        file_type: {enum: [file, directory, symlink, other]}
+        size_bytes: {type: integer}
+        mode: {type: integer, description: The permission bits.}
+        modified_at: {$ref: "#/components/schemas/Time"}
+        owner_uid: {type: integer}
+        owner_gid: {type: integer}
+        symlink_target: {type: [string, "null"]}
+        link_count: {type: integer}
+    FileChange: {enum: [created, modified, removed, renamed, chmod, unknown]}
+    ChangeLog:
+      type: object
+      required: [monitoring_enabled, observed_since]
+      properties:
+        monitoring_enabled: {type: boolean}
+        observed_since: {$ref: "#/components/schemas/TimeOrNull"}
+    Changes:
+      $ref: "#/components/schemas/ChangeLog"
+      required: [files, retained_since, cursor, overflowed]
+      properties:
+        files:
+          type: array
+          items:
+            type: object
+            required: [path, root, last_modified_at, kinds]
+            properties:
+              path: {type: string, description: Relative to `root`.}
+              root: {type: string}
+              last_modified_at: {$ref: "#/components/schemas/Time"}
+              kinds: {type: array, items: {$ref: "#/components/schemas/FileChange"}}
+        retained_since: {$ref: "#/components/schemas/TimeOrNull"}
+        cursor: {type: [string, "null"]}
+        overflowed: {type: boolean, description: Changes that were asked for may be missing.}
+
+    Port: {type: integer, minimum: 1, maximum: 65535}
+    Exposure:
+      type: object
+      required: [port, protocol, visibility, desired_state, apply_state, url, token, created_at,
+                 updated_at]
+      properties:
+        port: {$ref: "#/components/schemas/Port"}
+        protocol: {enum: [tcp]}
+        visibility: {enum: [private, public]}
+        desired_state: {enum: [open, closed]}
+        apply_state: {enum: [applied]}
+        url: {type: [string, "null"], description: Null when closed.}
+        token:
+          type: [string, "null"]
+          description: For an open, private port. Send it in `Warren-Port-Token`.
+        last_error: {type: "null"}
+        last_bridge_status: {type: "null"}
+        last_applied_bridge_generation: {type: "null"}
+        last_observed_at: {type: "null"}
+        created_at: {$ref: "#/components/schemas/Time"}
+        updated_at: {$ref: "#/components/schemas/Time"}
 
     Template:
       type: object
