@@ -14,13 +14,14 @@ enum {
 struct tunnel {
     uv_tcp_t client;
     uv_write_t write;
+    uv_shutdown_t shutdown;
     const struct id *sandbox;
     char *session; /* its id, encoded */
     struct socket *socket;
     struct buffer unwritten;
     struct buffer writing;
     bool client_ended;
-    bool guest_ended;
+    bool owes_shutdown; /* the guest has ended its half */
     bool failed;
     struct error failure;
     done_fn done;
@@ -68,6 +69,19 @@ static void fail(struct tunnel *tunnel, const struct error *err)
     close_tunnel(tunnel);
 }
 
+static void on_all_written(struct tunnel *tunnel)
+{
+    if (tunnel->socket == NULL) {
+        close_tunnel(tunnel);
+        return;
+    }
+    if (tunnel->owes_shutdown) {
+        tunnel->owes_shutdown = false;
+        uv_shutdown(&tunnel->shutdown, client_of(tunnel), NULL);
+    }
+    socket_resume(tunnel->socket);
+}
+
 static void write_to_client(struct tunnel *tunnel);
 
 static void on_written(uv_write_t *write, int status)
@@ -87,11 +101,7 @@ static void write_to_client(struct tunnel *tunnel)
         return;
     }
     if (tunnel->unwritten.size == 0) {
-        if (tunnel->guest_ended) {
-            close_tunnel(tunnel);
-        } else {
-            socket_resume(tunnel->socket);
-        }
+        on_all_written(tunnel);
         return;
     }
     struct buffer emptied = tunnel->writing;
@@ -114,7 +124,7 @@ static void on_read(uv_stream_t *client, ssize_t size, const uv_buf_t *room)
     struct tunnel *tunnel = client->data;
     if (size < 0 && size != UV_EOF) {
         close_tunnel(tunnel);
-    } else if (size == 0 || tunnel->guest_ended) {
+    } else if (size == 0 || tunnel->socket == NULL) {
         return;
     } else if (size == UV_EOF) {
         tunnel->client_ended = true;
@@ -139,7 +149,6 @@ static void on_socket_end(void *context, const struct error *err)
         fail(tunnel, err);
         return;
     }
-    tunnel->guest_ended = true;
     socket_close(TAKE(tunnel->socket));
     write_to_client(tunnel);
 }
@@ -156,6 +165,9 @@ static void on_message(void *context, struct bytes bytes, bool is_binary)
     json_auto_t *frame = answer_parse(bytes);
     if (answer_is(frame, "type", "attached")) {
         read_from_client(tunnel);
+    } else if (answer_is(frame, "type", "eof")) {
+        tunnel->owes_shutdown = true;
+        write_to_client(tunnel);
     } else if (answer_is(frame, "type", "closed")) {
         on_socket_end(tunnel, NULL);
     } else if (answer_is(frame, "type", "error")) {
@@ -174,7 +186,7 @@ static void on_session(void *context, json_t *session, const struct error *err)
         return;
     }
     tunnel->session = url_encode(answer_text(session, "id"));
-    AUTO_FREE char *path = text_format("/v1/sessions/%s/attach", tunnel->session);
+    AUTO_FREE char *path = text_format("/v1/sessions/%s/attach?half_close=true", tunnel->session);
     const char *token = answer_text(json_object_get(session, "attach"), "token");
     tunnel->socket = socket_open(path, token, NULL, &handler, tunnel);
 }
