@@ -76,7 +76,15 @@ static enum error_code code_of(const json_t *envelope)
     if (text_equal(detail_of(envelope, "reason"), "sandbox_not_running")) {
         return ERR_NOT_RUNNING;
     }
-    return kind_named(answer_text(envelope, "code"), json_object_get(envelope, "retryable"))->code;
+    const json_t *retryable = json_object_get(envelope, "retryable");
+    /* A session's frames have codes of their own. */
+    if (answer_is(envelope, "code", "route_resolution_failed") && !json_is_true(retryable)) {
+        return ERR_NOT_FOUND;
+    }
+    if (answer_is(envelope, "code", "backend_stream_error") && !json_is_true(retryable)) {
+        return ERR_INVALID;
+    }
+    return kind_named(answer_text(envelope, "code"), retryable)->code;
 }
 
 bool answer_failure(const json_t *envelope, struct error *err)

@@ -100,7 +100,7 @@ static void discover(struct server *found, const char *folder, const char *path_
     struct server local = {0};
     if (url != NULL && set_url(&local, url, &ignored) &&
         (found->url == NULL || text_equal(found->url, local.url))) {
-        local.key = found->key != NULL ? TAKE(found->key)
+        local.key = found->key != NULL ? text_copy(found->key)
                                        : exported_value(buffer_text(&script), "WARREN_API_KEY");
         server_free(found);
         *found = local;
@@ -155,9 +155,8 @@ bool server_find(const char *url_flag, struct server *found, struct error *err)
 
 void server_free(struct server *found)
 {
-    free(found->url);
-    free(found->key);
-    *found = (struct server){0};
+    free(TAKE(found->url));
+    free(TAKE(found->key));
 }
 
 CURL *server_open(const char *path, char reason[CURL_ERROR_SIZE])

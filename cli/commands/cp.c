@@ -50,7 +50,7 @@ static int run_copy(const struct arguments *arguments)
 }
 
 static const struct flag copy_flags[] = {
-    {"user", 'u', "NAME", "Read or write as this user (default: the template's)"},
+    {"user", 'u', "NAME", "Whose home and files these are (default: the template's user)"},
     {"quiet", 'q', NULL, "Show no progress"},
     {0},
 };

@@ -106,14 +106,28 @@ static void take_start(struct attachment *attachment)
     }
 }
 
+static bool is_paused(const struct error *err)
+{
+    return err->code == ERR_NOT_RUNNING &&
+           (text_equal(err->detail, "pausing") || text_equal(err->detail, "paused") ||
+            text_equal(err->detail, "resuming"));
+}
+
+static bool may_pass(const struct error *err)
+{
+    return error_kind_of(err->code)->retryable || is_paused(err);
+}
+
 static void take_error(struct attachment *attachment, const json_t *frame)
 {
-    if (answer_is(frame, "code", "input_not_supported")) {
-        input_stop();
-    } else {
-        struct error err;
-        answer_failure(frame, &err);
+    struct error err;
+    answer_failure(frame, &err);
+    if (json_object_get(frame, "seq") == NULL) {
         note_failure(attachment, &err);
+    } else if (may_pass(&err)) {
+        on_end(attachment, &err); /* or later input would follow the gap as if there were none */
+    } else {
+        input_stop();
     }
 }
 
@@ -246,17 +260,10 @@ static bool follow(struct attachment *attachment, struct error *err)
     }
     /* Someone at a terminal can see what was lost, and type it again. */
     bool is_typed = attachment->has_terminal && isatty(STDIN_FILENO);
-    if (!input_arrived && !is_typed && error_kind_of(err->code)->retryable) {
+    if (!input_arrived && !is_typed && may_pass(err)) {
         error_set(err, ERR_CONFLICT, "%s, and some of stdin may have been lost", err->message);
     }
     return false;
-}
-
-static bool is_paused(const struct error *err)
-{
-    return err->code == ERR_NOT_RUNNING &&
-           (text_equal(err->detail, "pausing") || text_equal(err->detail, "paused") ||
-            text_equal(err->detail, "resuming"));
 }
 
 static bool follow_through_outages(struct attachment *attachment, struct error *err)
