@@ -26,13 +26,11 @@ static void refuse_too_large(struct request *request)
     request_refuse(request, ERR_TOO_LARGE, "the body is larger than %zu bytes", limit_of(request));
 }
 
-static bool parse(struct request *request, struct error *err)
+json_t *body_parse_object(struct bytes text, struct error *err)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    struct bytes text = buffer_bytes(&request->body);
     if (text.size == 0) {
-        request->json = json_object();
-        return true;
+        return json_object();
     }
     size_t mark_size = strlen(byte_order_mark);
     if (text.size > mark_size && memcmp(text.data, byte_order_mark, mark_size) == 0) {
@@ -40,15 +38,26 @@ static bool parse(struct request *request, struct error *err)
     }
     /* NUL is let through so that the field's reader can say where it is. */
     json_error_t problem;
-    request->json = json_loadb((const char *)text.data, text.size,
-                               JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
-    buffer_free(&request->body);
-    if (request->json == NULL) {
-        return error_set(err, ERR_INVALID, "the body is not valid JSON: %s, at line %d, column %d",
-                         problem.text, problem.line, problem.column);
+    json_auto_t *value =
+        json_loadb((const char *)text.data, text.size,
+                   JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
+    if (value == NULL) {
+        error_set(err, ERR_INVALID, "the body is not valid JSON: %s, at line %d, column %d",
+                  problem.text, problem.line, problem.column);
+        return NULL;
     }
-    return json_is_object(request->json) ||
-           error_set(err, ERR_INVALID, "the body must be a JSON object");
+    if (!json_is_object(value)) {
+        error_set(err, ERR_INVALID, "the body must be a JSON object");
+        return NULL;
+    }
+    return json_incref(value);
+}
+
+static bool parse(struct request *request, struct error *err)
+{
+    request->json = body_parse_object(buffer_bytes(&request->body), err);
+    buffer_free(&request->body);
+    return request->json != NULL;
 }
 
 static void complete(struct request *request)
@@ -95,7 +104,7 @@ static void release(void *context)
     held_bytes -= reading->size;
 }
 
-void body_read(struct request *request, step_fn next)
+void body_read_bytes(struct request *request, step_fn next)
 {
     static const struct http_handler handler = {
         .on_body = on_body,
@@ -103,7 +112,7 @@ void body_read(struct request *request, step_fn next)
         .on_gone = on_gone,
     };
     request->next = next;
-    if (request->route->body == BODY_STREAMED || request->http->content_length == 0) {
+    if (request->http->content_length == 0) {
         complete(request);
     } else if (request->http->content_length > (int64_t)limit_of(request)) {
         refuse_too_large(request);
@@ -113,5 +122,14 @@ void body_read(struct request *request, step_fn next)
         request_defer(request, release, reading);
         http_set_handler(request->exchange, &handler, reading);
         http_resume(request->exchange);
+    }
+}
+
+void body_read(struct request *request, step_fn next)
+{
+    if (request->route->body == BODY_STREAMED) {
+        next(request);
+    } else {
+        body_read_bytes(request, next);
     }
 }

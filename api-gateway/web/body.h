@@ -4,3 +4,9 @@
 #include "request.h"
 
 void body_read(struct request *request, step_fn next);
+
+/* For a BODY_STREAMED route that checks a token first: reads the body as BODY_BYTES would. */
+void body_read_bytes(struct request *request, step_fn next);
+
+/* One JSON object, as a new reference. No text counts as {}. */
+json_t *body_parse_object(struct bytes text, struct error *err);

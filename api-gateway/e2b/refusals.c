@@ -1,0 +1,64 @@
+/* The parts of E2B's API that Warren lacks. They are refused by name, since clients take a 404 for
+ * an answer, such as that a snapshot is already deleted. */
+#include "e2b.h"
+
+static void refuse_forks(struct request *request)
+{
+    request_refuse(request, ERR_UNSUPPORTED, "forks are not supported by Warren yet");
+}
+
+static void refuse_snapshots(struct request *request)
+{
+    request_refuse(request, ERR_UNSUPPORTED, "snapshots are not supported by Warren yet");
+}
+
+static void refuse_network(struct request *request)
+{
+    request_refuse(request, ERR_UNSUPPORTED,
+                   "network updates are not supported by Warren yet: sandboxes have no network");
+}
+
+static void refuse_templates(struct request *request)
+{
+    request_refuse(request, ERR_UNSUPPORTED,
+                   "managing templates and snapshots is not supported by Warren yet: use the "
+                   "template 'base'");
+}
+
+static void refuse_volumes(struct request *request)
+{
+    request_refuse(request, ERR_UNSUPPORTED, "volumes are not supported by Warren yet");
+}
+
+static void refuse_secrets(struct request *request)
+{
+    request_refuse(request, ERR_UNSUPPORTED, "secrets are not supported by Warren yet");
+}
+
+static void refuse_teams(struct request *request)
+{
+    request_refuse(request, ERR_UNSUPPORTED,
+                   "teams and logging in are not supported by Warren: set E2B_API_KEY");
+}
+
+/* A refusal tells nothing, so it needs no key. */
+#define REFUSED(pattern, refuse)                                 \
+    {                                                            \
+        "*", pattern, refuse, ACCESS_OPEN, .body = BODY_STREAMED \
+    }
+#define ALL_REFUSED(folder, refuse) REFUSED(folder, refuse), REFUSED(folder "/{rest...}", refuse)
+
+const struct route e2b_refused_routes[] = {
+    REFUSED(E2B_SANDBOX_PATH "/fork", refuse_forks),
+    REFUSED(E2B_SANDBOX_PATH "/snapshots", refuse_snapshots),
+    REFUSED(E2B_SANDBOX_PATH "/network", refuse_network),
+    ALL_REFUSED("/snapshots", refuse_snapshots),
+    ALL_REFUSED("/templates", refuse_templates),
+    ALL_REFUSED("/v2/templates", refuse_templates),
+    ALL_REFUSED("/v3/templates", refuse_templates),
+    ALL_REFUSED("/volumes", refuse_volumes),
+    ALL_REFUSED("/volumecontent", refuse_volumes),
+    ALL_REFUSED("/secrets", refuse_secrets),
+    ALL_REFUSED("/teams", refuse_teams),
+    {0},
+};

@@ -1,0 +1,203 @@
+#include "spec.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "cluster/rules.h"
+#include "common/core/text.h"
+#include "common/host/digest.h"
+#include "options.h"
+#include "ports/names.h"
+#include "web/fields.h"
+
+enum {
+    DENY_OUT_COUNT_MAX = 256,
+    IPV4_BITS = 32,
+    IPV6_BITS = 128,
+};
+
+#define NO_NETWORK "sandboxes have no network yet"
+
+static const struct {
+    const char *field;
+    const char *why;
+} lacking[] = {
+    {"volumeMounts", "there are no volumes yet"},
+    {"iam", "there are no workload identities yet"},
+    {"network.allowOut", NO_NETWORK},
+    {"network.rules", NO_NETWORK},
+    {"network.dnsServers", NO_NETWORK},
+    {"network.egressProxy", NO_NETWORK},
+    {"network.httpsPorts", "the proxy speaks only plain HTTP to a sandbox's ports"},
+};
+
+static const char *const network_fields[] = {
+    "allowPublicTraffic", "maskRequestHost", "denyOut",    "allowOut", "rules",
+    "dnsServers",         "egressProxy",     "httpsPorts",
+};
+
+static bool refuse(struct error *err, const char *what, const char *why)
+{
+    return error_set(err, ERR_UNSUPPORTED, "%s is not supported: %s", what, why);
+}
+
+static bool asks_for_nothing(const json_t *value)
+{
+    return value == NULL || (json_is_array(value) && json_array_size(value) == 0) ||
+           (json_is_object(value) && json_object_size(value) == 0);
+}
+
+static bool check_features(const json_t *body, struct error *err)
+{
+    for (size_t i = 0; i < COUNT_OF(lacking); i++) {
+        if (!asks_for_nothing(field_get(body, lacking[i].field))) {
+            return refuse(err, lacking[i].field, lacking[i].why);
+        }
+    }
+    /* Even an empty one has the client start a gateway that the guest lacks. */
+    return field_get(body, "mcp") == NULL || refuse(err, "mcp", "there is no MCP gateway template");
+}
+
+static bool is_network_field(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(network_fields); i++) {
+        if (text_equal(name, network_fields[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Elsewhere an unknown field is ignored, but here it could be a restriction. */
+static bool check_network_fields(const json_t *body, struct error *err)
+{
+    json_t *network = NULL;
+    if (!field_object(body, "network", &network, err)) {
+        return false;
+    }
+    const char *name = NULL;
+    json_t *value = NULL;
+    json_object_foreach(network, name, value) {
+        if (!is_network_field(name) && !json_is_null(value)) {
+            return error_set(err, ERR_UNSUPPORTED, "network.%.64s is not supported", name);
+        }
+    }
+    return true;
+}
+
+static bool is_address_range(const char *text)
+{
+    AUTO_FREE char *copy = text_copy(text);
+    char *prefix = copy;
+    const char *address = strsep(&prefix, "/");
+    bool is_ipv6 = strchr(address, ':') != NULL;
+    struct in6_addr parsed;
+    uint64_t bits = 0;
+    return strlen(text) <= INET6_ADDRSTRLEN + strlen("/128") &&
+           inet_pton(is_ipv6 ? AF_INET6 : AF_INET, address, &parsed) == 1 &&
+           (prefix == NULL || text_to_number(prefix, is_ipv6 ? IPV6_BITS : IPV4_BITS, &bits));
+}
+
+/* Every denial holds, since nothing at all leaves a guest. */
+static bool read_denials(struct request *request, struct e2b_options *options, struct error *err)
+{
+    static const char field[] = "network.denyOut";
+    bool allows_internet = true;
+    struct texts ranges = {0};
+    if (!field_bool(request->json, "allow_internet_access", &allows_internet, err) ||
+        !field_texts(request, request->json, field, &ranges, err)) {
+        return false;
+    }
+    if (ranges.count > DENY_OUT_COUNT_MAX) {
+        return error_invalid(err, field, "%s has more than %d entries", field, DENY_OUT_COUNT_MAX);
+    }
+    for (size_t i = 0; i < ranges.count; i++) {
+        if (!is_address_range(ranges.items[i])) {
+            return error_invalid(err, field, "%s takes IP addresses and CIDR ranges, not '%.64s'",
+                                 field, ranges.items[i]);
+        }
+    }
+    options->denies_internet = !allows_internet;
+    options->deny_out = field_get(request->json, field);
+    return true;
+}
+
+static bool read_host_mask(const json_t *body, const char **mask, struct error *err)
+{
+    static const char field[] = "network.maskRequestHost";
+    static const char allowed[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-:[]${}";
+    return field_text(body, field, mask, err) &&
+           (*mask == NULL ||
+            (strlen(*mask) <= LABEL_MAX && (*mask)[strspn(*mask, allowed)] == '\0') ||
+            error_invalid(err, field, "%s must be a host, such as localhost:${PORT}", field));
+}
+
+static bool read_options(struct request *request, struct sandbox_spec *spec, struct error *err)
+{
+    const json_t *body = request->json;
+    struct e2b_options options = {.is_public = true};
+    if (!check_network_fields(body, err) || !read_denials(request, &options, err) ||
+        !field_bool(body, "network.allowPublicTraffic", &options.is_public, err) ||
+        !read_host_mask(body, &options.mask_request_host, err) ||
+        !field_bool(body, "autoResume.enabled", &options.auto_resume, err)) {
+        return false;
+    }
+    spec->ingress_json = e2b_options_text(request, &options);
+    return true;
+}
+
+bool e2b_read_timeout(const json_t *body, const char *field, uint64_t *timeout_ms,
+                      struct error *err)
+{
+    uint64_t seconds = 0;
+    if (!field_number(body, field, 0, DEADLINE_SECONDS_MAX, &seconds, err)) {
+        return false;
+    }
+    if (field_get(body, field) != NULL) {
+        *timeout_ms = MAX(seconds * 1000, 1); /* to the broker, 0 means that none was given */
+    }
+    return true;
+}
+
+bool e2b_check_keeps_memory(const json_t *body, const char *field, struct error *err)
+{
+    bool keeps_memory = true;
+    return field_bool(body, field, &keeps_memory, err) &&
+           (keeps_memory ||
+            error_set(err, ERR_UNSUPPORTED,
+                      "%s: false is not supported: a paused sandbox always keeps its memory",
+                      field));
+}
+
+bool e2b_read_spec(struct request *request, struct sandbox_spec *spec, struct error *err)
+{
+    const json_t *body = request->json;
+    spec->secret = request_keep(request, text_copy(digest_random().hex));
+    spec->deadline.fixed = true;
+    spec->deadline.spare_paused = true;
+    return check_features(body, err) && field_require(body, "templateID", err) &&
+           field_text(body, "templateID", &spec->template_reference, err) &&
+           e2b_read_timeout(body, "timeout", &spec->deadline.timeout_ms, err) &&
+           field_bool(body, "autoPause", &spec->deadline.pause, err) &&
+           e2b_check_keeps_memory(body, "autoPauseMemory", err) &&
+           field_variables(request, body, "envVars", &spec->env, err) &&
+           field_object_text(request, body, "metadata", &spec->metadata_json, err) &&
+           read_options(request, spec, err) && rules_check_spec(spec, err);
+}
+
+void e2b_add_variables(struct request *request, const char *sandbox_id, struct sandbox_spec *spec)
+{
+    const struct variable ours[] = {
+        {"E2B_SANDBOX", "true"},
+        {"E2B_SANDBOX_ID", request_keep(request, text_copy(sandbox_label(sandbox_id).text))},
+        {"E2B_TEMPLATE_ID", spec->template_reference},
+    };
+    size_t count = COUNT_OF(ours) + spec->env.count;
+    struct variable *all = request_keep(request, NEW_ARRAY(struct variable, count));
+    for (size_t i = 0; i < count; i++) {
+        all[i] = i < COUNT_OF(ours) ? ours[i] : spec->env.items[i - COUNT_OF(ours)];
+    }
+    spec->env = (struct variable_list){.items = all, .count = count};
+}

@@ -1,0 +1,31 @@
+/* Our records and messages as E2B's objects. Each function returns a new reference. */
+#pragma once
+
+#include "cluster/sandboxes.h"
+#include "web/request.h"
+
+/* E2B has two states. A sandbox keeps the old one until a change is complete, and in any other
+ * state than these it does not exist. */
+#define E2B_RUNNING \
+    (STATE_BIT(STATE_CREATING) | STATE_BIT(STATE_RUNNING) | STATE_BIT(STATE_PAUSING))
+#define E2B_PAUSED (STATE_BIT(STATE_PAUSED) | STATE_BIT(STATE_RESUMING))
+
+bool e2b_state_is(const struct sandbox_record *sandbox, uint64_t states);
+
+/* What a create or a connect answers: how to reach the sandbox. */
+json_t *e2b_view_connection(struct request *request, const struct sandbox_record *sandbox);
+
+json_t *e2b_view_listed(const struct sandbox_record *sandbox);
+json_t *e2b_view_detail(struct request *request, const struct sandbox_record *sandbox);
+
+/* An object of strings. */
+json_t *e2b_view_variables(const struct variable_list *variables);
+
+json_t *envd_view_entry(const struct file_entry *entry);
+json_t *envd_view_written(const struct file_entry *entry);
+
+/* NULL for a change that envd has no name for. */
+json_t *envd_view_event(const struct file_event *event);
+
+json_t *envd_view_process(const struct process_info *process);
+json_t *envd_view_exit(const struct process_exit *exit);
