@@ -43,27 +43,6 @@ struct upload {
 
 static void pump(struct upload *upload);
 
-char *envd_unescape_filename(const char *filename)
-{
-    static const struct {
-        const char *escape;
-        char character;
-    } escapes[] = {{"%22", '"'}, {"%0A", '\n'}, {"%0D", '\r'}};
-    char *path = NEW_ARRAY(char, strlen(filename) + 1);
-    for (char *out = path; *filename != '\0'; out++) {
-        const char *next = filename + 1;
-        *out = *filename;
-        for (size_t i = 0; i < COUNT_OF(escapes); i++) {
-            if (text_after(filename, escapes[i].escape) != NULL) {
-                *out = escapes[i].character;
-                next = filename + strlen(escapes[i].escape);
-            }
-        }
-        filename = next;
-    }
-    return path;
-}
-
 /* ---- One file ---- */
 
 static void on_room(struct request *request)
@@ -103,9 +82,8 @@ static bool begin_file(struct upload *upload, const char *filename, struct error
         .on_failure = on_write_failed,
     };
     struct file_write_request write = upload->model;
-    AUTO_FREE char *named = envd_unescape_filename(filename == NULL ? "" : filename);
     if (text_is_empty(write.file.path)) {
-        write.file.path = named;
+        write.file.path = filename;
     } else if (json_array_size(upload->written) > 0) {
         return error_invalid(err, "path", "with path in the query, a form may hold only one file");
     }

@@ -7,6 +7,3 @@
  * path is empty, the form's file names are the paths. Needs request->guest, and ends the request.
  */
 void envd_upload(struct request *request, const struct file_write_request *model);
-
-/* A form's file name, for free(). Clients escape a quote and line breaks there, but no `%`. */
-char *envd_unescape_filename(const char *filename);
