@@ -42,11 +42,10 @@ print(json.dumps(allowed))
 
 def launch(gate, *program):
     """Keeps our own user, as when Warren is not root: only the launcher stands in the way."""
-    descriptors = f'exec "$@" 3< <(printf "{gate}") 4<"$PRELOAD" 99</dev/null'
+    descriptors = f'exec "$@" 3< <(printf "{gate}") 99</dev/null'
     launcher = [BUILD / "lib/warren/warren-launcher", str(os.geteuid()), str(os.getegid())]
     return subprocess.run(
         ["bash", "-c", descriptors, "bash", *launcher, *program],
-        env={"PRELOAD": str(BUILD / "lib/warren/warren-preload.so")},
         capture_output=True,
         text=True,
         timeout=60,

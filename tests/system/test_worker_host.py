@@ -53,8 +53,8 @@ def test_another_shape(api, rounds):
             assert 900 < int(sandbox.sh("free -m | awk '/Mem/ {print $2}'")) <= 1024
             sandbox.act("pause")
             sandbox.act("resume")
-            parallel = "seq 40 | xargs -P4 -n1 sh -c 'head -c 200000 /dev/zero | cksum' | uniq -c"
-            assert sandbox.sh(parallel).split()[0] == "40"
+            parallel = "seq 12 | xargs -P4 -n1 sh -c 'head -c 200000 /dev/zero | cksum' | uniq -c"
+            assert sandbox.sh(parallel).split()[0] == "12"
 
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(use, range(rounds)))

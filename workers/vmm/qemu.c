@@ -52,7 +52,7 @@ static bool setup(struct buffer *fingerprint, struct error *err)
             buffer_printf(fingerprint, "qemu %jd %jd\n", (intmax_t)status.st_size,
                           (intmax_t)status.st_mtime);
             AUTO_BUFFER arguments = {0};
-            qemu_arguments(program, &(struct vmm_spec){0}, &arguments);
+            qemu_arguments(program, &(struct vmm_spec){.vcpus = VCPUS_MAX}, &arguments);
             buffer_printf(fingerprint, "%s\n", digest_sha256(buffer_bytes(&arguments)).hex);
             return true;
         }

@@ -28,7 +28,13 @@ static void add_machine(const struct vmm_spec *spec, struct buffer *out)
 {
     /* Without the old timers, an emulated kernel hangs as it boots. */
     option(out, "-machine", "microvm,pit=on,pic=on,rtc=on,memory-backend=ram");
-    option(out, "-accel", "%s", vmm_host.kvm ? "kvm" : "tcg,tb-size=64");
+    if (vmm_host.kvm) {
+        option(out, "-accel", "kvm");
+    } else {
+        /* Emulated vCPUs take turns. In parallel, each spins whenever the host holds another back.
+         */
+        option(out, "-accel", "tcg,tb-size=64%s", spec->vcpus > 1 ? ",thread=single" : "");
+    }
     /* With "fast" string instructions, guests copy memory in a way that is emulated bytewise. */
     option(out, "-cpu", "%s", vmm_host.kvm ? "host" : "max,erms=off,fsrm=off");
     option(out, "-smp", "%" PRIu64, spec->vcpus);
