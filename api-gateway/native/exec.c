@@ -1,5 +1,8 @@
 /* Runs a command, and answers with its whole result. Nobody else knows of the process, so it is
- * killed if its client leaves. */
+ * killed if its client leaves.
+ *
+ * A repeat under the same Idempotency-Key only follows the first request's process. A guest forgets
+ * old processes, so a repeat that could start one might run the command twice. */
 #include <signal.h>
 
 #include "cluster/excerpt.h"
@@ -15,9 +18,8 @@
 
 enum {
     EXEC_BODY_MAX = 24 * MIB, /* 16 MiB of input in base64, and the command */
-    /* A guest forgets a process some time after its exit. A repeat that comes later than this may
-     * only look for the process, or it could run the command a second time. */
-    REPEAT_MAY_START_MS = 60000,
+    /* For this long, a repeat may have overtaken the request that is to start the process. */
+    OVERTAKING_MS = 10000,
 };
 
 struct exec {
@@ -99,6 +101,7 @@ static void on_start(void *context, const struct process_info *process)
 {
     struct exec *exec = context;
     exec->started = true;
+    exec->request->idempotency->took_effect = true;
     if (exec->input.size > 0 && !exec->request->idempotency->is_repeat) {
         send_input(exec);
     }
@@ -117,11 +120,23 @@ static void on_gap(void *context, uint64_t offset)
     exec->missed_output = true;
 }
 
+static void fail(struct request *request, const struct error *err)
+{
+    if (err->code != ERR_NO_PROCESS || !request->idempotency->is_repeat) {
+        request_fail(request, err);
+    } else if (request->idempotency->age_ms < OVERTAKING_MS) {
+        request_refuse(request, ERR_BUSY, "the first request with this key is still under way");
+    } else {
+        request_refuse(request, ERR_CONFLICT,
+                       "the sandbox has no result for the first request with this key");
+    }
+}
+
 static void on_end(void *context, const struct process_exit *exit, const struct error *err)
 {
     struct exec *exec = context;
     if (err != NULL) {
-        request_fail(exec->request, err);
+        fail(exec->request, err);
         return;
     }
     bool is_truncated = exec->missed_output || exit->output_truncated || exec->out.dropped > 0 ||
@@ -147,7 +162,7 @@ static void run(struct request *request)
     };
     struct exec *exec = request->state;
     exec->attach.process.id = idempotent_id(request, PROCESS_ID_PREFIX);
-    if (request->idempotency->age_ms > REPEAT_MAY_START_MS) {
+    if (request->idempotency->is_repeat) {
         exec->attach.command = (struct command){0};
     }
     exec->follower = follower_open(request->guest, &exec->attach, &process_handler, exec);

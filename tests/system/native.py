@@ -81,12 +81,12 @@ def follow(api, session, last_event_id=None):
 
 
 class Socket:
-    """A WebSocket to a session. Options are those of websockets' `connect`."""
+    """A WebSocket to a session, for a `with`. Options are those of websockets' `connect`."""
 
     def __init__(self, api, session, **options):
         url = api.url.replace("http", "ws", 1) + session["attach"]["url"]
         options = options or {"additional_headers": token_header(session)}
-        self.connection = connect(url, max_size=None, open_timeout=DEADLINE_SECONDS, **options)
+        self._opening = connect(url, max_size=None, open_timeout=DEADLINE_SECONDS, **options)
         self.output = b""
 
     def send(self, frame_type, **fields):
@@ -112,6 +112,7 @@ class Socket:
             self.until("stdout")
 
     def __enter__(self):
+        self.connection = self._opening.__enter__()
         return self
 
     def __exit__(self, *_):

@@ -5,9 +5,12 @@ import random
 import socket
 import subprocess
 
+import pytest
+
 from harness import BIN, SANITIZED, Api, output_of, resident_kib, wait_until
 from native import (
     UNKNOWN_UUID,
+    Socket,
     conforms,
     details_of,
     follow,
@@ -110,6 +113,20 @@ def test_a_repeated_exec_runs_once(api, shared_sandbox):
     first, second = (api.post(f"{shared_sandbox.path}/exec", body, headers=key) for _ in range(2))
     assert first.expect(200) == second.expect(200)
     assert shared_sandbox.sh("cat /tmp/once") == "x\n"
+
+
+@pytest.mark.slow
+def test_a_repeat_does_not_rerun_an_exec_that_the_guest_has_forgotten(api, sandbox):
+    key, body = new_key(), {"command": ["sh", "-c", "echo x >> /tmp/once"]}
+    first = api.post(f"{sandbox.path}/exec", body, headers=key).expect(200)
+
+    def is_forgotten():
+        sandbox.exec(["true"])
+        return api.get(f"{sandbox.path}/processes/{first['process_id']}").status == 404
+
+    wait_until(is_forgotten, "later processes to push its record out", interval=0)
+    refusal(api.post(f"{sandbox.path}/exec", body, headers=key), 409, "conflict")
+    assert sandbox.sh("cat /tmp/once") == "x\n"
 
 
 def test_a_missing_program_is_named_on_every_route(api, shared_sandbox):
@@ -277,7 +294,7 @@ def test_a_session_has_one_client_across_gateways(cluster, api, sandbox):
         gateway.wait()
 
 
-def test_output_survives_the_death_of_each_daemon(make_cluster):
+def test_streams_survive_the_death_of_each_daemon(make_cluster):
     cluster = make_cluster(pool=0)
     sandbox = cluster.api.create()
     command = make_command(sandbox, "seq 3000000")
@@ -291,3 +308,13 @@ def test_output_survives_the_death_of_each_daemon(make_cluster):
     assert "resync_required" not in {event.type for event in events}
     assert hashlib.sha256(output_of(events)).digest() == hashlib.sha256(numbers(3000000)).digest()
     assert events[-2].data["exit_code"] == 0
+
+    with Socket(cluster.api, make_command(sandbox, "cat", stdin=True)) as websocket:
+        websocket.write(b"before ")
+        websocket.until("input_accepted")
+        cluster.kill("worker-1")
+        websocket.until("backend_reconnected")
+        websocket.write(b"after")
+        websocket.send("close_stdin")
+        websocket.until("process_exited")
+        assert websocket.output == b"before after"

@@ -4,6 +4,7 @@ import hashlib
 import json
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import datetime
 
 import pytest
@@ -143,12 +144,16 @@ def test_only_the_service_routes_answer_without_a_key(api):
                 assert answer.status == (200 if "security" in operation else 401), (method, path)
 
 
-def test_another_tenant_sees_and_touches_nothing(cluster, api, shared_sandbox):
+def member_of(cluster, tenant):
     key = f"e2b_{uuid.uuid4().hex}"
     name = f"warren:key:{hashlib.sha256(key.encode()).hexdigest()}"
-    member = "cmsgpack.pack({[2] = 'other', [3] = 3})"  # an api_key's tenant and role
-    cluster.redis("EVAL", f"redis.call('SET', KEYS[1], {member}, 'EX', 600)", "1", name)
-    other = Api(api.url, key)
+    member = "cmsgpack.pack({[2] = ARGV[1], [3] = 3})"  # an api_key's tenant and role
+    cluster.redis("EVAL", f"redis.call('SET', KEYS[1], {member}, 'EX', 600)", "1", name, tenant)
+    return Api(cluster.api.url, key)
+
+
+def test_another_tenant_sees_and_touches_nothing(cluster, api, shared_sandbox):
+    other = member_of(cluster, "other")
     path = shared_sandbox.path
     operation_id = api.post(f"{path}:wake").expect(202)["operation_id"]
     session_id = make_command(shared_sandbox, "true")["session_id"]
@@ -218,6 +223,33 @@ def test_lists_have_pages_and_filters(api, make_sandbox):
         details = refusal(api.get(f"/v1/sandboxes?{query}"), 400, "invalid_request")
         assert details == {"field": query.split("=")[0]}
     refusal(api.get(f"{made[0].path}/processes?cursor={cursor}"), 400, "invalid_request")
+
+
+# Records as the broker writes them (id, tenant, state), since a host cannot run this many.
+STORE_SANDBOXES = """
+for i = 1, 1200 do
+    local id = string.format('sbx_%08x-0000-7000-8000-000000000001', i)
+    local state = i % 500 == 0 and 4 or 2
+    local record = cmsgpack.pack({[1] = id, [2] = 'crowd', [6] = state})
+    redis.call('SET', 'warren:sandbox:' .. id, record, 'EX', 600)
+    redis.call('ZADD', 'warren:sandboxes:crowd', 0, id)
+end
+redis.call('EXPIRE', 'warren:sandboxes:crowd', 600)
+"""
+
+
+def test_a_long_list_is_complete(cluster):
+    cluster.redis("EVAL", STORE_SANDBOXES, "0")
+    crowd = member_of(cluster, "crowd")
+
+    def listed(**query):
+        found = pages(crowd, "/v1/sandboxes", **query)
+        return [[int(item["id"][4:12], 16) for item in page] for page in found]
+
+    newest_first = list(range(1200, 0, -1))
+    assert listed(limit=5000) == [newest_first[:1000], newest_first[1000:]]
+    assert listed(limit=128) == [newest_first[i : i + 128] for i in range(0, 1200, 128)]
+    assert listed(state="paused", limit=1) == [[1000], [500]]
 
 
 def test_duplicates_make_one_sandbox(api):
@@ -304,6 +336,7 @@ def test_nodes_templates_and_stats(api, shared_sandbox):
 def test_twenty_clients_get_their_own_output_and_leave_the_host_clean(make_cluster):
     cluster = make_cluster("--memory-mib", "16384", pool=0)
     api = cluster.api
+    # The first sandbox also makes what a node keeps for good. Its own files go a little later.
     api.create().delete()
     before = cluster.host_state()
 
@@ -318,4 +351,11 @@ def test_twenty_clients_get_their_own_output_and_leave_the_host_clean(make_clust
         for number, output in enumerate(pool.map(client, range(20))):
             assert output == f"client-{number}\n".encode() * 20001
     assert api.get("/v1/sandboxes").json["data"] == []
-    wait_until(lambda: cluster.host_state() == before, "the host to be clean")
+
+    def leftovers():
+        after = cluster.host_state()
+        return after.vmms | (after.files - before.files) | (after.redis_keys - before.redis_keys)
+
+    with suppress(TimeoutError):
+        wait_until(lambda: not leftovers(), timeout=30)
+    assert not leftovers()
