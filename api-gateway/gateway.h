@@ -2,7 +2,7 @@
  *
  *   cluster/   the client of Redis, the broker and the workers, and the rules that all APIs share
  *   web/       routing, requests and JSON
- *   the rest   one folder for each surface, which only translates between the two */
+ *   the rest   the surfaces, which only translate between the two, and parts that they share */
 #pragma once
 
 #include "web/router.h"
