@@ -26,8 +26,9 @@ PRINTF_LIKE(3) static void option(struct buffer *out, const char *name, const ch
 
 static void add_machine(const struct vmm_spec *spec, struct buffer *out)
 {
-    /* Without the old timers, an emulated kernel hangs as it boots. */
-    option(out, "-machine", "microvm,pit=on,pic=on,rtc=on,memory-backend=ram");
+    /* Without the old timers, an emulated kernel hangs as it boots. QEMU 10 aborts if it must
+     * describe a saved state that has no configuration section. */
+    option(out, "-machine", "microvm,pit=on,pic=on,rtc=on,suppress-vmdesc=on,memory-backend=ram");
     if (vmm_host.kvm) {
         option(out, "-accel", "kvm");
     } else {
@@ -62,11 +63,13 @@ static void add_kernel(struct buffer *out)
 }
 
 /* A sandbox does not outlive its host, so flushes are not passed on. A full host disk is an error
- * for the guest, where by default it would stop the VM. */
+ * for the guest, where by default it would stop the VM. Unless told not to, a restore drops
+ * the host's cached pages of each disk, which other sandboxes share. */
 static void add_disk(const char *node, enum slot slot, bool writable, struct buffer *out)
 {
-    option(out, "-blockdev", "driver=file,node-name=%s,filename=" SLOT_PATH "%d,locking=off,%s",
-           node, slot, writable ? "discard=unmap,cache.no-flush=on" : "read-only=on");
+    option(out, "-blockdev",
+           "driver=file,node-name=%s,filename=" SLOT_PATH "%d,locking=off,drop-cache=off,%s", node,
+           slot, writable ? "discard=unmap,cache.no-flush=on" : "read-only=on");
     option(out, "-device", "virtio-blk-device,drive=%s,serial=%s,werror=report,rerror=report", node,
            node);
 }
