@@ -88,6 +88,7 @@ static bool pack_entry(const struct packer *packer, const FTSENT *file, const ch
 
 static bool visit(const struct packer *packer, const FTSENT *file, size_t root_length)
 {
+    const char *name = file->fts_path + root_length;
     switch (file->fts_info) {
     case FTS_DP:
         return true;
@@ -95,7 +96,7 @@ static bool visit(const struct packer *packer, const FTSENT *file, size_t root_l
     case FTS_F:
     case FTS_SL:
         return file->fts_level == FTS_ROOTLEVEL ||
-               pack_entry(packer, file, file->fts_path + root_length + strlen("/"));
+               pack_entry(packer, file, name + strspn(name, "/"));
     case FTS_DEFAULT:
         report_note("left out %s, which is a device, a pipe or a socket", file->fts_path);
         return true;
@@ -107,8 +108,8 @@ static bool visit(const struct packer *packer, const FTSENT *file, size_t root_l
 
 static bool pack_tree(const struct packer *packer, const char *folder)
 {
-    AUTO_FREE char *root = text_format("%s/.", folder); /* it may be a link to a folder */
-    FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+    AUTO_FREE char *root = text_copy(folder);
+    FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
     if (tree == NULL) {
         return error_system(packer->err, errno, "cannot read %s", folder);
     }

@@ -1,4 +1,4 @@
-/* A process that takes input is followed over a WebSocket, and any other as server-sent events.
+/* Where we have something to say, a process is followed over a WebSocket, and otherwise as events.
  * Both carry the same frames, and both resume after the last event id that was seen.
  *
  * A command is posted again before each connection, under one idempotency key. That starts nothing
@@ -39,6 +39,7 @@ struct attachment {
     struct id idempotency_key;
     bool has_terminal;
     bool takes_input;
+    bool uses_socket;
     int64_t last_event_id;
     struct event_parser parser;
     struct buffer data;
@@ -97,7 +98,10 @@ static void take_start(struct attachment *attachment)
 {
     attachment->state->started = true;
     attachment->attached_at = clock_steady_ms();
-    attachment->ended = attachment->options->until_started;
+    if (attachment->options->until_started) {
+        /* After a mere drop, the process would wait a while for us to come back and read. */
+        socket_send(attachment->socket, bytes_of_text("{\"type\":\"close\"}"), false);
+    }
     if (attachment->has_terminal) {
         screen_make_raw();
     }
@@ -195,7 +199,7 @@ static void open_stream(struct attachment *attachment, const char *path, const c
     if (attachment->last_event_id != NO_EVENT) {
         position = text_format("Last-Event-ID: %" PRId64, attachment->last_event_id);
     }
-    if (attachment->takes_input) {
+    if (attachment->uses_socket) {
         attachment->socket = socket_open(path, token, position, &socket_handler, attachment);
     } else {
         const char *headers[] = {"Accept: text/event-stream", position, NULL};
@@ -221,7 +225,7 @@ static bool open_session(struct attachment *attachment, struct error *err)
     text_store(state->id, sizeof(state->id), answer_text(session, "process_id"));
     AUTO_FREE char *id = url_encode(answer_text(session, "session_id"));
     AUTO_FREE char *path =
-        text_format("/v1/sessions/%s/%s", id, attachment->takes_input ? "attach" : "events");
+        text_format("/v1/sessions/%s/%s", id, attachment->uses_socket ? "attach" : "events");
     open_stream(attachment, path, answer_text(json_object_get(session, "attach"), "token"));
     return true;
 }
@@ -301,12 +305,14 @@ bool attachment_run(const struct attachment_options *options, struct process_sta
                     struct error *err)
 {
     bool has_terminal = json_object_get(options->command, "pty") != NULL;
+    bool takes_input = has_terminal || json_is_true(json_object_get(options->command, "stdin"));
     struct attachment attachment = {
         .options = options,
         .state = state,
         .idempotency_key = id_new("cli_"),
         .has_terminal = has_terminal,
-        .takes_input = has_terminal || json_is_true(json_object_get(options->command, "stdin")),
+        .takes_input = takes_input,
+        .uses_socket = takes_input || options->until_started,
         .last_event_id = NO_EVENT,
         .parser = {.on_event = on_event, .context = &attachment},
     };

@@ -1,7 +1,7 @@
 """The `warren` command over HTTPS, and while the server's daemons restart."""
 
 import random
-import re
+import socket
 import subprocess
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
@@ -17,9 +17,11 @@ from http_fixture import make_certificate
 def https_env(cluster, tmp_path):
     """A client's environment for a second gateway, which serves the cluster over TLS."""
     pair = make_certificate(tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
     first = Path(f"/proc/{cluster.pid('gateway')}")
     command = (first / "cmdline").read_text().split("\0")[:-1]
-    command += ["--listen=127.0.0.1:0", f"--tls-key={pair['key']}"]
+    command += [f"--listen={address}", f"--tls-key={pair['key']}"]
     command += [f"--tls-certificate={pair['certificate']}"]
     env = dict(line.split("=", 1) for line in (first / "environ").read_text().split("\0")[:-1])
     log = tmp_path / "gateway.log"
@@ -28,7 +30,7 @@ def https_env(cluster, tmp_path):
         subprocess.Popen(command, cwd=first / "cwd", env=env, stderr=errors) as gateway,
     ):
         try:
-            address = wait_until(lambda: re.search(r"serving .*(127\S+)\n", log.read_text()))[1]
+            wait_until(lambda: "serving" in log.read_text(), "the second gateway")
             yield {
                 **cluster.client_env,
                 "WARREN_URL": f"https://{address}",
