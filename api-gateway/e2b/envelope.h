@@ -5,8 +5,8 @@
 
 enum {
     ENVELOPE_HEAD_SIZE = 5,
-    /* Above all, of the input that one call gives a process. */
-    RPC_MESSAGE_MAX = 64 * MIB,
+    /* For a process's input. Other messages have the router's limit. */
+    RPC_MESSAGE_MAX = 16 * MIB,
 };
 
 enum envelope_flags {

@@ -103,7 +103,8 @@ static void handle_call(struct request *request)
 
 /* The body is left unread until the token has been checked. */
 const struct route envd_rpc_routes[] = {
-    {"POST", PROCESS_SERVICE "{method}", handle_call, ACCESS_OPEN, BODY_STREAMED, RPC_MESSAGE_MAX},
+    {"POST", PROCESS_SERVICE "SendInput", handle_call, ACCESS_OPEN, BODY_STREAMED, RPC_MESSAGE_MAX},
+    {"POST", PROCESS_SERVICE "{method}", handle_call, ACCESS_OPEN, .body = BODY_STREAMED},
     {"POST", FILESYSTEM_SERVICE "{method}", handle_call, ACCESS_OPEN, .body = BODY_STREAMED},
     {0},
 };

@@ -12,10 +12,14 @@
 #include "common/core/text.h"
 #include "common/host/encoding.h"
 
+enum {
+    EXPIRATION_LENGTH_MAX = 20,
+};
+
 struct signature {
     EVP_MD_CTX *before_token;
     EVP_MD_CTX *scratch;
-    char after_token[sizeof(":-9223372036854775807")];
+    char after_token[EXPIRATION_LENGTH_MAX + sizeof(":")];
     uint8_t claimed[SHA256_DIGEST_LENGTH];
 };
 
@@ -37,7 +41,8 @@ static bool check_expiration(const char *text, uint64_t now_ms, struct error *er
     }
     bool is_negative = text[0] == '-';
     uint64_t seconds = 0;
-    if (!text_to_number(is_negative ? text + 1 : text, INT64_MAX, &seconds)) {
+    if (strlen(text) > EXPIRATION_LENGTH_MAX ||
+        !text_to_number(is_negative ? text + 1 : text, INT64_MAX, &seconds)) {
         return error_set(err, ERR_UNAUTHORIZED, "signature_expiration must be in Unix seconds");
     }
     /* Clients compare this wording. */
