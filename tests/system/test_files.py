@@ -257,6 +257,16 @@ def test_a_repeated_append_happens_once(files):
     assert conflict["code"] == "idempotency_conflict"
 
 
+def test_appends_at_once_all_arrive_whole(files):
+    pieces = [bytes([letter]) * 300_000 for letter in b"abcd"]
+    with ThreadPoolExecutor(len(pieces)) as pool:
+        list(
+            pool.map(lambda piece: files.write(files / "f", piece, append=True).expect(200), pieces)
+        )
+    content = files.read(files / "f", length=4 << 20)
+    assert sorted(content[at : at + 300_000] for at in range(0, len(content), 300_000)) == pieces
+
+
 def test_a_repeated_rename_succeeds_and_a_repeated_mkdir_runs_again(files):
     key = str(uuid.uuid4())
     for _ in range(2):

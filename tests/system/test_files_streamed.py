@@ -4,6 +4,7 @@ import hashlib
 import io
 import random
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from http.client import IncompleteRead
 from urllib.parse import urlencode
 
@@ -63,6 +64,16 @@ def test_a_file_larger_than_memory(sandbox):
     round_trip(sandbox, 1 << 30)
     agent_peak_kib = int(sandbox.sh("grep VmHWM /proc/1/status").split()[1])
     assert agent_peak_kib < 32 << 10
+
+
+def test_many_transfers_at_once(shared_sandbox):
+    def transfer(number):
+        content = random.Random(number).randbytes(700_000)
+        put(shared_sandbox, f"many/{number}", content).expect(200)
+        return get(shared_sandbox, f"many/{number}").body == content
+
+    with ThreadPoolExecutor(24) as pool:
+        assert all(pool.map(transfer, range(24)))
 
 
 def test_a_stalled_download_holds_little_memory_and_delays_nothing(cluster, shared_sandbox):

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from http.client import IncompleteRead
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
@@ -268,3 +269,31 @@ def test_exposures_are_listed_replayed_and_deleted_with_their_sandbox(cluster, s
         assert expose(sandbox, port, **body).status == 400
     sandbox.delete()
     assert cluster.redis("EXISTS", f"warren:ports:{sandbox.id}").strip() == b"0"
+
+
+def by_host_name(sandbox, exposure):
+    headers = {"Host": urlsplit(exposure["url"]).netloc, "Warren-Port-Token": exposure["token"]}
+    return Route(sandbox.api, "", {**headers, "Authorization": None})
+
+
+def test_a_port_by_host_name_is_private_until_it_is_made_public(served, sandbox):
+    route = by_host_name(served, expose(served, WEB).expect(200)["exposure"])
+    anonymous = {"Warren-Port-Token": None}
+    foreign = {"Warren-Port-Token": expose(sandbox, WEB).expect(200)["exposure"]["token"]}
+    response = route.get("/v1/sandboxes", Authorization="Bearer app")
+    assert response.expect(200)["headers"]["authorization"] == "Bearer app"
+    assert response.headers.get_all("Set-Cookie") == ["a=1", "b=2"]
+    assert route.get("/", **anonymous).status == route.get("/", **foreign).status == 403
+
+    with route.websocket("/") as socket:
+        assert check_websocket_echo(socket, route)["host"] == route.headers["Host"]
+    with pytest.raises(InvalidStatus, match="403"):
+        route.websocket("/", **anonymous)
+
+    expose(served, WEB, visibility="public").expect(200)
+    assert route.get("/", **anonymous).status == 200
+    unopened = route.headers["Host"].replace(f"{WEB}-", f"{WEB + 1}-", 1)
+    assert route.get("/", Host=unopened, **anonymous).status == 403
+
+    expose(served, WEB, "close").expect(200)
+    assert route.get("/").status == 403

@@ -21,7 +21,7 @@
 #include "sandbox/identity.h"
 
 enum {
-    LARGE = 3 * JOB_BATCH + 1,
+    LARGE = 3 * JOB_BATCH_MAX + 1,
     DEADLINE_SECONDS = 120,
 };
 
@@ -197,7 +197,7 @@ static void a_caller_may_leave_at_any_moment(void **state)
         for (size_t i = 0; i < COUNT_OF(calls); i++) {
             AUTO_CALL call = {0};
             begin(&call, calls[i].method, calls[i].request);
-            stream_send_data(call.stream, BYTES_OF(tar.data.data, 2 * JOB_BATCH));
+            stream_send_data(call.stream, BYTES_OF(tar.data.data, 2 * JOB_BATCH_MAX));
             for (int turn = 0; turn < turns; turn++) {
                 uv_run(uv_default_loop(), UV_RUN_ONCE);
             }

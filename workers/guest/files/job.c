@@ -6,12 +6,17 @@
 #include "common/core/memory.h"
 #include "path.h"
 
+enum {
+    ALL_BATCHES_MAX = 8 * MIB,
+};
+
 struct runner {
     struct job job;
     const struct job_kind *kind;
     struct stream *stream;
     struct buffer arriving; /* fills while a step works on `working` */
     struct buffer working;
+    bool batch_is_full; /* and so the stream is paused */
     bool saw_eof;
     bool on_pool;
     bool released;
@@ -19,7 +24,14 @@ struct runner {
     struct error failure;
 };
 
+static size_t runner_count;
+
 static void advance(struct runner *runner);
+
+static size_t batch_size(void)
+{
+    return MAX(MIN(ALL_BATCHES_MAX / runner_count, JOB_BATCH_MAX), STREAM_CHUNK);
+}
 
 static void runner_free(struct runner *runner)
 {
@@ -31,6 +43,7 @@ static void runner_free(struct runner *runner)
     free(runner->job.path);
     free(runner->job.state);
     free(runner);
+    runner_count--;
 }
 
 static void fail(struct runner *runner, const struct error *err)
@@ -75,6 +88,7 @@ static void on_worked(void *context, const struct error *err)
 static void run_on_pool(struct runner *runner, work_fn work)
 {
     runner->on_pool = true;
+    runner->job.batch = batch_size();
     work_run(work, on_worked, runner);
 }
 
@@ -86,6 +100,7 @@ static void hand_over_input(struct runner *runner)
     runner->arriving = spent;
     runner->job.input = buffer_bytes(&runner->working);
     runner->job.input_ended = runner->saw_eof;
+    runner->batch_is_full = false;
     stream_resume(runner->stream);
 }
 
@@ -93,13 +108,16 @@ static void hand_over_input(struct runner *runner)
 static bool send_output(struct runner *runner)
 {
     struct buffer *data = &runner->job.data;
-    outbox_send(&runner->job.parts, runner->stream);
+    struct part part;
+    while (stream_is_writable(runner->stream) && outbox_take(&runner->job.parts, &part)) {
+        stream_send(runner->stream, part.kind, part.bytes);
+    }
     while (data->size > 0 && stream_is_writable(runner->stream)) {
         size_t size = MIN(data->size, STREAM_CHUNK);
         stream_send_data(runner->stream, BYTES_OF(data->data, size));
         buffer_consume(data, size);
     }
-    return data->size == 0;
+    return outbox_size(&runner->job.parts) == 0 && data->size == 0;
 }
 
 static void end(struct runner *runner)
@@ -120,10 +138,9 @@ static void advance(struct runner *runner)
     if (runner->failed || runner->job.finished) {
         end(runner);
     } else if (!runner->kind->takes_input) {
-        if (stream_is_writable(runner->stream)) {
-            run_on_pool(runner, step);
-        }
-    } else if (runner->saw_eof || runner->arriving.size >= JOB_BATCH) {
+        /* The next batch is made while the last is still on its way. */
+        run_on_pool(runner, step);
+    } else if (runner->saw_eof || runner->batch_is_full) {
         hand_over_input(runner);
         run_on_pool(runner, step);
     }
@@ -140,7 +157,8 @@ static void on_part(void *context, const struct part *part)
     } else if (part->kind == PART_EOF) {
         runner->saw_eof = true;
     }
-    if (runner->arriving.size >= JOB_BATCH) {
+    if (runner->arriving.size >= batch_size()) {
+        runner->batch_is_full = true;
         stream_pause(runner->stream);
     }
     advance(runner);
@@ -166,6 +184,7 @@ void job_start(const struct job_kind *kind, struct stream *stream, const void *r
     static const struct stream_handler handler = {on_part, on_drain, on_end};
 
     struct runner *runner = NEW(struct runner);
+    runner_count++;
     struct error err;
     runner->job.path = path_of_place(place, &runner->job.user, &err);
     if (runner->job.path == NULL) {

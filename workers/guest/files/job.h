@@ -10,7 +10,7 @@
 
 enum {
     /* Large, because each step costs two switches of thread. */
-    JOB_BATCH = 512 * KIB,
+    JOB_BATCH_MAX = 512 * KIB,
 };
 
 /* What a step may use. Nothing else touches it meanwhile. */
@@ -20,6 +20,7 @@ struct job {
     char *path;  /* the request's place, made absolute */
     void *state; /* state_size bytes, zeroed at first */
     bool is_first_step;
+    size_t batch; /* how many bytes a step should make: fewer, when there are many jobs */
 
     struct bytes input; /* the DATA that has come since the last step */
     bool input_ended;   /* and EOF followed it */

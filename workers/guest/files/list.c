@@ -29,8 +29,10 @@ static bool add_entry(struct job *job, const char *path, struct error *err)
     struct listing *listing = job->state;
     AUTO_FREE struct file_entry *entry = entry_describe(path, &listing->names, err);
     if (entry == NULL) {
-        /* It has gone since its folder was read. */
-        return err->code == ERR_NO_PATH;
+        /* It has gone, or is a FUSE mount that is broken or shuts out root. The rest still counts.
+         */
+        walk_skip(listing->walk);
+        return true;
     }
     if (++listing->count > request->limit && request->limit != 0) {
         return error_set(err, ERR_TOO_LARGE,

@@ -156,8 +156,10 @@ static bool watch_below(struct notifier *notifier, const char *top, struct error
         if (notifier->events != NULL) {
             announce(notifier, name, item.path);
         }
-        if (item.is_folder) {
-            succeeded = watch_folder(notifier, name, err) || err->code == ERR_NO_PATH;
+        if (item.is_folder && !watch_folder(notifier, name, err)) {
+            /* One folder that has gone, or shuts out root, must not spoil the rest. */
+            walk_skip(walk);
+            succeeded = err->code != ERR_QUOTA;
         }
     }
     walk_close(walk);

@@ -129,7 +129,7 @@ static bool pack_more(struct job *job, struct error *err)
 static bool pack_step(struct job *job, struct error *err)
 {
     bool succeeded = !job->is_first_step || begin(job, err);
-    while (succeeded && !job->finished && job->data.size < JOB_BATCH) {
+    while (succeeded && !job->finished && job->data.size < job->batch) {
         succeeded = pack_more(job, err);
     }
     return succeeded;

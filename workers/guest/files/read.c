@@ -82,7 +82,7 @@ static bool read_step(struct job *job, struct error *err)
     if (job->is_first_step && !begin(job, err)) {
         return false;
     }
-    size_t wanted = MIN(reading->left, JOB_BATCH);
+    size_t wanted = MIN(reading->left, job->batch);
     ssize_t got = disk_read(reading->fd, wanted, &job->data);
     if (got < 0) {
         return path_error(err, errno, "read", job->path);

@@ -42,7 +42,7 @@ static bool begin(struct job *job, struct error *err)
     if (pipe2(ends, O_CLOEXEC) != 0) {
         return error_system(err, errno, "cannot make a pipe");
     }
-    fcntl(ends[1], F_SETPIPE_SZ, JOB_BATCH);
+    fcntl(ends[1], F_SETPIPE_SZ, (int)job->batch);
     unpacking->read_end = ends[0];
     unpacking->write_end = ends[1];
     int failure = pthread_create(&unpacking->thread, NULL, run_extraction, job);

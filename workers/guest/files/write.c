@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -155,6 +156,16 @@ static bool commit(const struct job *job, struct error *err)
     return path_error(err, errno, "write", job->path);
 }
 
+/* Two appends at once could interleave, or both make the file. */
+static bool commit_append(const struct job *job, struct error *err)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    bool succeeded = commit(job, err);
+    pthread_mutex_unlock(&lock);
+    return succeeded;
+}
+
 static bool write_step(struct job *job, struct error *err)
 {
     const struct writing *writing = job->state;
@@ -165,7 +176,8 @@ static bool write_step(struct job *job, struct error *err)
         return path_error(err, errno, "write", job->path);
     }
     const struct file_write_request *request = job->request;
-    return !job->input_ended || once_change(job, request->change_id, commit, job->path, err);
+    change_fn change = request->append ? commit_append : commit;
+    return !job->input_ended || once_change(job, request->change_id, change, job->path, err);
 }
 
 static void write_release(struct job *job)
