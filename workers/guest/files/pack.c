@@ -20,21 +20,20 @@ struct packing {
     int fd; /* of the item, while its content is being added */
     uint64_t left;
     struct buffer chunk;
+    bool over;
 };
 
 static la_ssize_t on_tar_bytes(struct archive *archive, void *context, const void *data,
                                size_t size)
 {
     struct job *job = context;
+    const struct packing *packing = job->state;
+    /* Freeing an archive pads out its unfinished member, which could be of any size. */
+    if (packing->over) {
+        return -1;
+    }
     buffer_append(&job->data, BYTES_OF(data, size));
     return (la_ssize_t)size;
-}
-
-/* Keeps libarchive from padding an unfinished member, which could be of any size. */
-static void abandon(struct archive *archive)
-{
-    archive_write_fail(archive);
-    archive_write_free(archive);
 }
 
 static bool tar_error(const struct packing *packing, struct error *err)
@@ -138,9 +137,8 @@ static bool pack_step(struct job *job, struct error *err)
 static void pack_release(struct job *job)
 {
     struct packing *packing = job->state;
-    if (packing->archive != NULL) {
-        abandon(packing->archive);
-    }
+    packing->over = true;
+    archive_write_free(packing->archive);
     descriptor_release(&packing->fd);
     buffer_free(&packing->chunk);
     walk_close(packing->walk);
