@@ -129,10 +129,11 @@ static bool start_watches(struct change_log *log, const struct change_log_reques
             .folder = {paths.items[i], request->user},
             .recursive = true,
             .allow_network = true,
+            .excluded_globs = texts_of(&log->excluded),
         };
         struct root *root = &log->roots[log->root_count++];
         root->log = log;
-        root->watch = watch_start(&watch, texts_of(&log->excluded), &handler, root, err);
+        root->watch = watch_start(&watch, &handler, root, err);
         if (root->watch == NULL) {
             return false;
         }

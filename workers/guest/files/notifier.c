@@ -43,7 +43,6 @@ struct notifier {
     char *root;
     const char *only_name; /* when one file is watched, by way of its folder */
     const struct watch_request *request;
-    struct texts excluded;
     struct map folders;   /* by watch number */
     struct map announced; /* names that a search found, while an echo may still come */
     uint32_t draft_cookie;
@@ -106,7 +105,7 @@ static void unwatch_tree(struct notifier *notifier, const char *name)
 static bool is_hidden(const struct notifier *notifier, const char *name)
 {
     return text_after(path_last_name(name), DRAFT_PREFIX) != NULL ||
-           globs_match(notifier->excluded, name) == GLOB_MATCH;
+           globs_match(notifier->request->excluded_globs, name) == GLOB_MATCH;
 }
 
 static void report(struct notifier *notifier, enum file_change change, const char *name)
@@ -315,11 +314,10 @@ static bool arm(struct notifier *notifier, const char *path, struct error *err)
 }
 
 struct notifier *notifier_open(const char *path, const struct watch_request *request,
-                               struct texts excluded, struct error *err)
+                               struct error *err)
 {
     struct notifier *notifier = NEW(struct notifier);
     notifier->request = request;
-    notifier->excluded = excluded;
     notifier->fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     if (!arm(notifier, path, err)) {
         notifier_close(notifier);

@@ -6,10 +6,9 @@
 
 struct notifier;
 
-/* `path` stands for the request's folder. It stays out of whatever `excluded` matches. All three
- * are borrowed while it lives. */
+/* `path` stands for the request's folder. Both are borrowed while it lives. */
 struct notifier *notifier_open(const char *path, const struct watch_request *request,
-                               struct texts excluded, struct error *err);
+                               struct error *err);
 
 /* Readable when there is something to collect. */
 int notifier_descriptor(const struct notifier *notifier);

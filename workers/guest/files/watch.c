@@ -23,7 +23,6 @@ TAILQ_HEAD(waiters, waiter);
 struct watch {
     char *path;
     struct watch_request *request;
-    struct pack_request *excluded; /* a message, only to hold a copy of the globs */
     const struct watch_handler *handler;
     void *context;
     struct notifier *notifier;
@@ -65,7 +64,6 @@ static void on_notifier_closed(void *context, const struct error *err)
     struct watch *watch = context;
     wake(&watch->waiting);
     outbox_free(&watch->events);
-    free(watch->excluded);
     free(watch->request);
     free(watch->path);
     free(watch);
@@ -150,7 +148,7 @@ static void settle(struct watch *watch)
 static bool arm(void *context, struct error *err)
 {
     struct watch *watch = context;
-    watch->notifier = notifier_open(watch->path, watch->request, watch->excluded->globs, err);
+    watch->notifier = notifier_open(watch->path, watch->request, err);
     return watch->notifier != NULL;
 }
 
@@ -167,8 +165,8 @@ static void on_armed(void *context, const struct error *err)
     settle(watch);
 }
 
-struct watch *watch_start(const struct watch_request *request, struct texts excluded,
-                          const struct watch_handler *handler, void *context, struct error *err)
+struct watch *watch_start(const struct watch_request *request, const struct watch_handler *handler,
+                          void *context, struct error *err)
 {
     if (watch_count == WATCHES_MAX) {
         error_set(err, ERR_QUOTA, "the sandbox already has %d file watches", WATCHES_MAX);
@@ -182,7 +180,6 @@ struct watch *watch_start(const struct watch_request *request, struct texts excl
     struct watch *watch = NEW(struct watch);
     watch->path = path;
     watch->request = MESSAGE_COPY(watch_request, request);
-    watch->excluded = MESSAGE_COPY(pack_request, &(struct pack_request){.globs = excluded});
     watch->handler = handler;
     watch->context = context;
     watch->rest = timer_new(listen_again, watch);

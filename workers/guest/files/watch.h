@@ -17,9 +17,9 @@ struct watch_handler {
     void (*on_event)(void *context, const struct file_event *event);
 };
 
-/* Copies `request` and `excluded` (globs). `handler` is borrowed while the watch lives. */
-struct watch *watch_start(const struct watch_request *request, struct texts excluded,
-                          const struct watch_handler *handler, void *context, struct error *err);
+/* Copies `request`. `handler` is borrowed while the watch lives. */
+struct watch *watch_start(const struct watch_request *request, const struct watch_handler *handler,
+                          void *context, struct error *err);
 
 /* The absolute path of what is watched. */
 const char *watch_path(const struct watch *watch);

@@ -60,7 +60,7 @@ void files_watch(struct stream *stream, const void *request)
     struct follower *follower = NEW(struct follower);
     struct error err;
     follower->stream = stream;
-    follower->watch = watch_start(request, (struct texts){0}, &watching, follower, &err);
+    follower->watch = watch_start(request, &watching, follower, &err);
     if (follower->watch == NULL) {
         end_following(follower, &err);
     } else {
@@ -138,7 +138,7 @@ void files_create_watcher(struct stream *stream, const void *request)
     watcher->creator = stream;
     watcher->used_at = clock_steady_ms();
     map_put(&watchers, watcher->id, watcher);
-    watcher->watch = watch_start(request, (struct texts){0}, &handler, watcher, &err);
+    watcher->watch = watch_start(request, &handler, watcher, &err);
     if (watcher->watch == NULL) {
         on_watcher_armed(watcher, &err);
     }
