@@ -21,11 +21,21 @@ static bool read_place(const struct request *request, struct file_place *place, 
     return file_check_place(place, "path", err);
 }
 
+/* Otherwise a browser would save each signed URL's file as "files". */
+static void suggest_name(struct request *request, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    AUTO_FREE char *name = url_encode(slash == NULL ? path : slash + 1);
+    AUTO_FREE char *disposition = text_format("inline; filename*=UTF-8''%s", name);
+    http_add_header(request->exchange, "content-disposition", disposition);
+}
+
 static void send_file(struct request *request)
 {
     struct file_place place;
     struct error err;
     if (read_place(request, &place, &err)) {
+        suggest_name(request, place.path);
         download_file(request, &place);
     } else {
         request_fail(request, &err);

@@ -187,6 +187,7 @@ def test_a_kill_ends_the_whole_tree(plain):
     assert count_of(plain, "sleep 305") == 0
 
 
+@pytest.mark.slow
 def test_running_out_of_memory_is_named(make):
     sandbox = make()
     with pytest.raises(CommandExitException) as failure:

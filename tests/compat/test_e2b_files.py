@@ -156,6 +156,8 @@ def test_signed_urls(api, shared, folder):
         assert (answer.status, answer.body) == (200, b"<script>")
         assert answer.headers["Content-Security-Policy"] == "sandbox"
         assert answer.headers["X-Content-Type-Options"] == "nosniff"
+        assert answer.headers["Content-Disposition"].isascii()
+        assert answer.headers.get_filename() == ODD_NAME
 
         assert api.get(upload, headers=headers).status == 401
         assert api.post(download, data=b"x", headers={**RAW, **headers}).status == 401
