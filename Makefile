@@ -3,21 +3,22 @@
 
 BUILD := $(if $(SANITIZE),build-asan,build)
 VENV := build/venv
+S3_SERVER := build/s3
 export WARREN_BUILD := $(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all setup run test test-all lint format bench clean configure python
+.PHONY: all setup run test test-all lint format bench clean configure python s3-server
 
 all: configure
 	cmake --build $(BUILD)
 
-setup: needs-all python
+setup: needs-all python s3-server
 
 run: needs-run all
 	@scripts/run $(BUILD)/bin/warren $(ARGS)
 
 test: MARKERS := -m 'not slow'
-test test-all: needs-test python all
+test test-all: needs-test python s3-server all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --timeout 300
 	$(VENV)/bin/pytest $(MARKERS) $(ARGS)
 
@@ -49,3 +50,10 @@ $(VENV)/requirements.txt: tests/requirements.txt
 	python3 -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
 	cp $< $@
+
+# Debian has no S3 server. Without micromamba, the tests that need one are skipped.
+s3-server:
+	@if [ ! -x $(S3_SERVER)/bin/weed ] && command -v micromamba >/dev/null; then \
+		echo "Installing SeaweedFS, an S3 server for the tests, into $(S3_SERVER)"; \
+		micromamba create --quiet --yes --prefix $(CURDIR)/$(S3_SERVER) -c conda-forge seaweedfs; \
+	fi

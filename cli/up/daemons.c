@@ -74,14 +74,21 @@ struct child *start_redis(const struct programs *programs, const struct data_dir
     return start_daemon(&spec, dir, err);
 }
 
+static char *blob_store_flag(const struct data_dir *dir)
+{
+    return text_is_empty(settings.blob_store) ? text_format("--blob-store=%s/blobs", dir->path)
+                                              : text_format("--blob-store=%s", settings.blob_store);
+}
+
 struct child *start_broker(const struct programs *programs, const struct data_dir *dir,
                            struct error *err)
 {
     AUTO_FREE char *key =
         text_format("--first-key-sha256=%s", digest_sha256(bytes_of_text(dir->key)).hex);
+    AUTO_FREE char *blobs = blob_store_flag(dir);
     struct child_spec spec = {
         .name = "broker",
-        .arguments = {programs->broker, key, ("--redis=unix://" REDIS_SOCKET),
+        .arguments = {programs->broker, blobs, key, ("--redis=unix://" REDIS_SOCKET),
                       ("--gateway-listen=ipc://" BROKER_SOCKET),
                       ("--worker-listen=ipc://" BROKER_WORKERS_SOCKET)},
     };
@@ -91,9 +98,10 @@ struct child *start_broker(const struct programs *programs, const struct data_di
 struct child *start_gateway(const struct programs *programs, const struct data_dir *dir,
                             const struct address *address, struct error *err)
 {
+    AUTO_FREE char *blobs = blob_store_flag(dir);
     struct child_spec spec = {
         .name = "gateway",
-        .arguments = {programs->gateway, "--listen", address->listen,
+        .arguments = {programs->gateway, blobs, "--listen", address->listen,
                       ("--redis=unix://" REDIS_SOCKET), ("--brokers=ipc://" BROKER_SOCKET)},
     };
     return start_daemon(&spec, dir, err);

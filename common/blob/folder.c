@@ -1,0 +1,251 @@
+/* A store in a folder: each object is a file, and a grant is its path. An object is written under
+ * a name with a leading dot, synced, and then renamed. All of it runs on the thread pool. */
+#include <errno.h>
+#include <fcntl.h>
+#include <fts.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/host/file.h"
+#include "driver.h"
+#include "range_file.h"
+
+enum {
+    /* The daemons may run as several users of one group. */
+    FOLDER_MODE = 0770,
+    FILE_MODE = 0660,
+    COPY_STEP = 64 * MIB,
+};
+
+static char *root;
+
+struct access {
+    char *path;
+    char *argument; /* the file to copy, or the key after which to list */
+    uint64_t offset;
+    size_t length;
+    struct bytes content;
+    struct buffer result;
+    struct blob_listing *listing;
+    done_fn done;
+    blob_fn got;
+    reply_fn listed;
+    void *context;
+};
+
+static void on_done(void *context, const struct error *err)
+{
+    AUTO_FREE struct access *access = context;
+    struct error failure;
+    if (err != NULL) {
+        bool is_missing = access->got != NULL && err->code == ERR_NO_PATH;
+        error_set(&failure, is_missing ? ERR_NOT_FOUND : ERR_UNAVAILABLE, "the blob store: %s",
+                  err->message);
+        err = &failure;
+    }
+    if (access->got != NULL) {
+        access->got(access->context, buffer_bytes(&access->result), err);
+    } else if (access->listed != NULL) {
+        access->listed(access->context, access->listing, err);
+    } else {
+        access->done(access->context, err);
+    }
+    free(access->path);
+    free(access->argument);
+    free(access->listing);
+    buffer_free(&access->result);
+}
+
+static void run(work_fn work, struct access what)
+{
+    struct access *access = NEW(struct access);
+    *access = what;
+    work_run(work, on_done, access);
+}
+
+static char *path_of_key(const char *key)
+{
+    return text_format("%s/%s", root, key);
+}
+
+static char *path_of_url(const char *url)
+{
+    return text_copy(text_after(url, FILE_SCHEME));
+}
+
+/* ---- Reading and writing ---- */
+
+static bool read_range(void *context, struct error *err)
+{
+    struct access *access = context;
+    return file_read_range(access->path, access->offset, access->length, &access->result, err);
+}
+
+static void get(const char *url, uint64_t offset, size_t length, blob_fn done, void *context)
+{
+    run(read_range, (struct access){.path = path_of_url(url),
+                                    .offset = offset,
+                                    .length = length,
+                                    .got = done,
+                                    .context = context});
+}
+
+static bool copy_from(const char *path, int destination, struct error *err)
+{
+    AUTO_CLOSE int source = open(path, O_RDONLY | O_CLOEXEC);
+    ssize_t count = source < 0 ? -1 : 1;
+    while (count > 0) {
+        count = sendfile(destination, source, NULL, COPY_STEP);
+    }
+    return count == 0 || error_system(err, errno, "cannot copy %s", path);
+}
+
+static bool fill(const struct access *access, int fd, struct error *err)
+{
+    return (access->argument != NULL ? copy_from(access->argument, fd, err)
+                                     : file_write_all(fd, access->content, err)) &&
+           ((fchmod(fd, FILE_MODE) == 0 && fdatasync(fd) == 0) ||
+            error_system(err, errno, "cannot write %s", access->path));
+}
+
+static bool write_object(void *context, struct error *err)
+{
+    const struct access *access = context;
+    size_t folder_length = (size_t)(strrchr(access->path, '/') - access->path);
+    AUTO_FREE char *folder = text_of_bytes(BYTES_OF(access->path, folder_length));
+    AUTO_FREE char *draft = text_format("%s/.draft-XXXXXX", folder);
+    if (!folder_make(folder, FOLDER_MODE, err)) {
+        return false;
+    }
+    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
+    if (fd < 0) {
+        return error_system(err, errno, "cannot write in %s", folder);
+    }
+    if (fill(access, fd, err) && (rename(draft, access->path) == 0 ||
+                                  error_system(err, errno, "cannot write %s", access->path))) {
+        return true;
+    }
+    unlink(draft);
+    return false;
+}
+
+static void put(const char *url, struct bytes bytes, done_fn done, void *context)
+{
+    run(write_object, (struct access){
+                          .path = path_of_url(url),
+                          .content = bytes,
+                          .done = done,
+                          .context = context,
+                      });
+}
+
+static void upload(const struct blob_grant *grant, const char *path, done_fn done, void *context)
+{
+    run(write_object, (struct access){
+                          .path = path_of_url(grant->url),
+                          .argument = text_copy(path),
+                          .done = done,
+                          .context = context,
+                      });
+}
+
+/* ---- Listing and removing ---- */
+
+/* A folder sorts as the keys under it do: by its name and a slash. */
+static int compare_names(const FTSENT **left, const FTSENT **right)
+{
+    AUTO_FREE char *one =
+        text_format("%s%s", (*left)->fts_name, (*left)->fts_info == FTS_D ? "/" : "");
+    AUTO_FREE char *other =
+        text_format("%s%s", (*right)->fts_name, (*right)->fts_info == FTS_D ? "/" : "");
+    return strcmp(one, other);
+}
+
+static bool list_page(void *context, struct error *err)
+{
+    struct access *access = context;
+    access->path[strlen(access->path) - 1] = '\0'; /* the prefix's slash */
+    FTS *walk = fts_open((char *[]){access->path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, compare_names);
+    if (walk == NULL) {
+        return error_system(err, errno, "cannot list %s", access->path);
+    }
+    AUTO_FREE struct blob_entry *entries = NEW_ARRAY(struct blob_entry, BLOB_LISTING_MAX);
+    struct blob_listing page = {.entries.items = entries};
+    bool succeeded = true;
+    for (FTSENT *file; succeeded && !page.has_more && (file = fts_read(walk)) != NULL;) {
+        const char *key = file->fts_path + strlen(root) + 1;
+        if (file->fts_info == FTS_DNR || file->fts_info == FTS_ERR || file->fts_info == FTS_NS) {
+            succeeded = file->fts_errno == ENOENT ||
+                        error_system(err, file->fts_errno, "cannot list %s", file->fts_path);
+        }
+        if (file->fts_info != FTS_F || file->fts_name[0] == '.' ||
+            strcmp(key, access->argument) <= 0) {
+            continue;
+        }
+        page.has_more = page.entries.count == BLOB_LISTING_MAX;
+        if (!page.has_more) {
+            entries[page.entries.count++] =
+                (struct blob_entry){text_copy(key), (uint64_t)file->fts_statp->st_size};
+        }
+    }
+    fts_close(walk);
+    access->listing = succeeded ? MESSAGE_COPY(blob_listing, &page) : NULL;
+    for (size_t i = 0; i < page.entries.count; i++) {
+        free((char *)entries[i].key);
+    }
+    return succeeded;
+}
+
+static void list(const char *prefix, const char *after, reply_fn done, void *context)
+{
+    run(list_page, (struct access){
+                       .path = path_of_key(prefix),
+                       .argument = text_copy(after),
+                       .listed = done,
+                       .context = context,
+                   });
+}
+
+static bool remove_path(void *context, struct error *err)
+{
+    const struct access *access = context;
+    return folder_remove(access->path, err);
+}
+
+static void remove_key(const char *key, done_fn done, void *context)
+{
+    run(remove_path, (struct access){.path = path_of_key(key), .done = done, .context = context});
+}
+
+static bool open_folder(const char *place, struct error *err)
+{
+    if (place[0] != '/') {
+        return error_set(err, ERR_INVALID,
+                         "`%s` is neither an absolute path nor s3://BUCKET/PREFIX", place);
+    }
+    free(root);
+    root = text_copy(place);
+    return folder_make(root, FOLDER_MODE, err);
+}
+
+static char *url_of(const char *method, const char *key)
+{
+    return text_format(FILE_SCHEME "%s/%s", root, key);
+}
+
+const struct blob_driver folder_driver = {
+    .open = open_folder,
+    .url_of = url_of,
+    .list = list,
+    .remove_all = remove_key,
+    .remove = remove_key,
+    .get = get,
+    .put = put,
+    .upload = upload,
+};

@@ -1,0 +1,32 @@
+/* Which addresses may be dialled on a user's behalf: public ones, and those that the operator
+ * allows. Judge the address that is really dialled, never a name. Pure. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/socket.h>
+
+#include "common/core/error.h"
+
+enum {
+    ADDRESS_RULE_NETWORKS_MAX = 256,
+    IPV6_SIZE = 16,
+};
+
+/* An IPv4 network is held as its IPv4-mapped IPv6 one. */
+struct network {
+    uint8_t address[IPV6_SIZE];
+    unsigned prefix_bits;
+};
+
+/* Zeroed, it allows only what is public. */
+struct address_rule {
+    struct network allowed[ADDRESS_RULE_NETWORKS_MAX];
+    size_t allowed_count;
+};
+
+/* `allowed` lists addresses and networks such as 10.1.0.0/16, with commas between them. */
+bool address_rule_parse(const char *allowed, struct address_rule *rule, struct error *err);
+
+/* Fails with ERR_FORBIDDEN. The caller says whether the address is one of this host's own. */
+bool address_rule_check(const struct address_rule *rule, const struct sockaddr *address,
+                        bool is_own, struct error *err);

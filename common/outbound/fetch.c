@@ -1,0 +1,171 @@
+#include "fetch.h"
+
+#include <sys/param.h>
+
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "multi.h"
+#include "own_address.h"
+
+enum {
+    CONNECT_TIMEOUT_MS = 10000,
+    STALL_SECONDS = 30,
+    STATUS_OK = 200,
+    FIRST_STATUS_PAST_SUCCESS = 300,
+};
+
+struct fetching {
+    CURL *easy;
+    struct curl_slist *headers;
+    const struct address_rule *rule;
+    struct error refusal;
+    bool has_dialled;
+    struct buffer response;
+    size_t response_max;
+    bool is_cut_short;
+    char reason[CURL_ERROR_SIZE];
+    fetch_fn done;
+    void *context;
+};
+
+static size_t take_response(char *data, size_t unit, size_t size, void *context)
+{
+    struct fetching *fetching = context;
+    size_t taken = MIN(size, fetching->response_max - fetching->response.size);
+    buffer_append(&fetching->response, BYTES_OF(data, taken));
+    fetching->is_cut_short = taken < size;
+    return taken;
+}
+
+static curl_socket_t open_socket(void *context, curlsocktype purpose, struct curl_sockaddr *peer)
+{
+    struct fetching *fetching = context;
+    if (fetching->rule != NULL &&
+        !address_rule_check(fetching->rule, &peer->addr, address_is_own(&peer->addr),
+                            &fetching->refusal)) {
+        return CURL_SOCKET_BAD;
+    }
+    fetching->has_dialled = true;
+    return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
+}
+
+static void respond(const struct fetching *fetching)
+{
+    struct fetch_response response = {
+        .body = buffer_bytes(&fetching->response),
+        .is_cut_short = fetching->is_cut_short,
+        .etag = "",
+    };
+    curl_easy_getinfo(fetching->easy, CURLINFO_RESPONSE_CODE, &response.status);
+    struct curl_header *etag = NULL;
+    if (curl_easy_header(fetching->easy, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK) {
+        response.etag = etag->value;
+    }
+    fetching->done(fetching->context, &response, NULL);
+}
+
+static void on_end(void *context, CURLcode result)
+{
+    AUTO_FREE struct fetching *fetching = context;
+    if (result == CURLE_OK || fetching->is_cut_short) {
+        respond(fetching);
+    } else if (fetching->refusal.code != 0 && !fetching->has_dialled) {
+        fetching->done(fetching->context, NULL, &fetching->refusal);
+    } else {
+        struct error err;
+        error_set(&err, ERR_UNAVAILABLE, "%s",
+                  text_is_empty(fetching->reason) ? curl_easy_strerror(result) : fetching->reason);
+        fetching->done(fetching->context, NULL, &err);
+    }
+    multi_release(fetching->easy);
+    curl_slist_free_all(fetching->headers);
+    buffer_free(&fetching->response);
+}
+
+static void add_header(struct fetching *fetching, const char *line)
+{
+    fetching->headers = curl_slist_append(fetching->headers, line);
+}
+
+static void set_connection(struct fetching *fetching, const struct fetch_request *request)
+{
+    CURL *easy = fetching->easy;
+    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(easy, CURLOPT_QUICK_EXIT, 1L); /* or a timeout would wait for the resolver */
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, fetching);
+    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+    if (request->rule != NULL) {
+        /* A connection that is open already, say to the blob store, would get past the rule. */
+        curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
+        curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
+    }
+    const char *authorities = getenv("SSL_CERT_FILE");
+    if (!text_is_empty(authorities)) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, authorities);
+    }
+}
+
+static void set_signature(struct fetching *fetching, const struct s3_keys *keys)
+{
+    AUTO_FREE char *provider = text_format("aws:amz:%s:s3", keys->region);
+    curl_easy_setopt(fetching->easy, CURLOPT_AWS_SIGV4, provider);
+    curl_easy_setopt(fetching->easy, CURLOPT_USERNAME, keys->access_key);
+    curl_easy_setopt(fetching->easy, CURLOPT_PASSWORD, keys->secret_key);
+    add_header(fetching, "x-amz-content-sha256: UNSIGNED-PAYLOAD");
+}
+
+void fetch(const struct fetch_request *request, fetch_fn done, void *context)
+{
+    struct fetching *fetching = NEW(struct fetching);
+    CURL *easy = curl_easy_init();
+    *fetching = (struct fetching){
+        .easy = easy,
+        .rule = request->rule,
+        .response_max = request->response_max,
+        .done = done,
+        .context = context,
+    };
+    set_connection(fetching, request);
+    if (request->keys != NULL) {
+        set_signature(fetching, request->keys);
+    }
+    for (const char *const *line = request->headers; line != NULL && *line != NULL; line++) {
+        add_header(fetching, *line);
+    }
+    if (text_equal(request->method, "PUT") || text_equal(request->method, "POST")) {
+        const void *body = request->body.size > 0 ? (const void *)request->body.data : "";
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, body);
+    }
+    curl_easy_setopt(easy, CURLOPT_URL, request->url);
+    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, request->method);
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, fetching->headers);
+    curl_easy_setopt(easy, CURLOPT_USERAGENT, "warren/" WARREN_VERSION);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, fetching->reason);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_response);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, fetching);
+    multi_add(easy, on_end, fetching);
+}
+
+bool fetch_succeeded(const struct fetch_response *response)
+{
+    return response->status >= STATUS_OK && response->status < FIRST_STATUS_PAST_SUCCESS;
+}
+
+bool fetch_check_url(const char *url, struct error *err)
+{
+    if (text_after(url, "http://") == NULL && text_after(url, "https://") == NULL) {
+        return error_set(err, ERR_INVALID, "the URL must begin with http:// or https://");
+    }
+    CURLU *parsed = curl_url();
+    CURLUcode result = curl_url_set(parsed, CURLUPART_URL, url, 0);
+    curl_url_cleanup(parsed);
+    return result == CURLUE_OK ||
+           error_set(err, ERR_INVALID, "the URL is malformed: %s", curl_url_strerror(result));
+}

@@ -1,0 +1,43 @@
+/* One outgoing HTTP request, with both bodies in memory. It follows no redirect, uses no proxy, and
+ * trusts the system's CAs or SSL_CERT_FILE. */
+#pragma once
+
+#include "address_rule.h"
+#include "common/core/buffer.h"
+
+/* Keys for AWS Signature Version 4. */
+struct s3_keys {
+    const char *region;
+    const char *access_key;
+    const char *secret_key;
+};
+
+struct fetch_request {
+    const char *method;
+    const char *url;
+    const char *const *headers; /* whole lines, ending in NULL; or NULL */
+    struct bytes body;          /* borrowed until the end; the rest is copied */
+    size_t response_max;        /* the rest of a longer response is not read */
+    uint64_t timeout_ms;        /* 0: it fails only when it stalls */
+    const struct s3_keys *keys; /* optional: signs the request */
+    /* For a URL from a user, and borrowed until the end. A refusal is ERR_FORBIDDEN. */
+    const struct address_rule *rule;
+};
+
+struct fetch_response {
+    long status;
+    struct bytes body;
+    bool is_cut_short; /* at response_max */
+    const char *etag;  /* or "" */
+};
+
+/* Any status is a response, which is borrowed. Getting none is ERR_UNAVAILABLE. */
+typedef void (*fetch_fn)(void *context, const struct fetch_response *response,
+                         const struct error *err);
+
+void fetch(const struct fetch_request *request, fetch_fn done, void *context);
+
+bool fetch_succeeded(const struct fetch_response *response);
+
+/* Whether it is a well-formed http or https URL. */
+bool fetch_check_url(const char *url, struct error *err);
