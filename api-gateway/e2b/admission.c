@@ -62,13 +62,21 @@ static void on_woken(void *context, const void *reply, const struct error *err)
     with_guest(request, enter);
 }
 
+/* A sandbox pauses itself at its deadline, a moment before its record says so. */
+static bool is_asleep(const struct sandbox_record *sandbox)
+{
+    if (sandbox->state == STATE_RUNNING) {
+        return sandbox->spec.deadline.pause && sandbox->expires_at <= clock_unix_ms();
+    }
+    return sandbox->state == STATE_PAUSED || sandbox->state == STATE_PAUSING;
+}
+
 void with_awake_guest(struct request *request, step_fn next)
 {
     const struct sandbox_record *sandbox = request->sandbox;
     admission_new(request, next);
     request->tenant = sandbox->tenant;
-    bool is_asleep = sandbox->state == STATE_PAUSED || sandbox->state == STATE_PAUSING;
-    if (!is_asleep || !e2b_options_of(request, sandbox).auto_resume) {
+    if (!is_asleep(sandbox) || !e2b_options_of(request, sandbox).auto_resume) {
         with_guest(request, enter);
         return;
     }

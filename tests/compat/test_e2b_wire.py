@@ -224,6 +224,31 @@ def test_a_broken_upload_leaves_the_old_file(api, plain, envd):
     assert [entry.name for entry in plain.files.list("/tmp/kept")] == ["file"]
 
 
+def test_clients_that_leave_at_once_do_no_harm(api, plain, envd):
+    stream = {"Content-Type": STREAM_TYPE}
+    unfinished = {"Content-Length": "9999999"}
+    command = plain.commands.run("sleep 600", background=True, stdin=True, timeout=0)
+    process = {"process": {"pid": command.pid}}
+    flood = envelope({"data": {"input": {"stdin": "A" * 400_000}}})
+    calls = [
+        ("/process.Process/Connect", envelope(process), stream),
+        ("/process.Process/StreamInput", envelope({"start": process}) + flood, stream),
+        ("/process.Process/StreamInput", envelope({"start": process}), {**stream, **unfinished}),
+        ("/process.Process/List", b"{}", {"Content-Type": "application/json"}),
+        ("/filesystem.Filesystem/WatchDir", envelope({"path": "/etc"}), stream),
+        ("/files", form_part("file", "/tmp/never", bytes(9999)), {**FORM, **unfinished}),
+    ]
+    for _ in range(30):
+        connections = [
+            api.send("POST", path, data=body, headers={**envd.headers, **headers})
+            for path, body, headers in calls
+        ]
+        assert not plain.files.exists("/tmp/never")
+        for connection in connections:
+            connection.close()
+    assert command.kill()
+
+
 def test_forged_signatures_do_not_each_cost_a_search(api, cluster, plain):
     def searches():
         calls = re.search(rb"srandmember:calls=(\d+)", cluster.redis("INFO", "commandstats"))
