@@ -213,8 +213,10 @@ void child_stop(struct child *child, uint64_t grace_ms)
     child->keep_alive = false;
     timer_stop(child->restart_timer);
     if (child->pid != 0) {
+        /* A stopped process would not act on SIGTERM. Sent second, SIGCONT could cancel the stop
+         * with which LeakSanitizer halts the threads of a process that exits, and so hang it. */
+        kill(-child->pid, SIGCONT);
         kill(-child->pid, SIGTERM);
-        kill(-child->pid, SIGCONT); /* a stopped process would not act on it */
         timer_start(child->kill_timer, grace_ms);
     }
 }
