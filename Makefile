@@ -12,7 +12,7 @@ MAKEFLAGS += --no-print-directory
 all: configure
 	cmake --build $(BUILD)
 
-setup: needs-all python s3-server
+setup: needs-all python node-clients s3-server
 
 run: needs-run all
 	@scripts/run $(BUILD)/bin/warren $(ARGS)
@@ -57,3 +57,7 @@ s3-server:
 		echo "Installing SeaweedFS, an S3 server for the tests, into $(S3_SERVER)"; \
 		micromamba create --quiet --yes --prefix $(CURDIR)/$(S3_SERVER) -c conda-forge seaweedfs; \
 	fi
+
+node-clients: build/compat/installed
+build/compat/installed: tests/compat/node/package-lock.json
+	scripts/install-node-clients build/compat
