@@ -72,11 +72,9 @@ static void take_success(struct sandbox *sandbox, struct transition transition,
 
     /* The worker may have paused or ended it by itself meanwhile, and then that is the truth. */
     struct sandbox_status status = *answer;
-    bool is_settled = status.state == STATE_RUNNING || status.state == STATE_PAUSED ||
-                      !lifecycle_occupies_host(status.state);
     if (transition.after == STATE_DELETED) {
         status = (struct sandbox_status){.state = STATE_DELETED, .end_reason = END_DELETED};
-    } else if (!is_settled) {
+    } else if (!lifecycle_is_lasting(status.state)) {
         status.state = transition.after;
     }
     sandbox_apply(sandbox, &status);

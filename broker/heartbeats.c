@@ -18,25 +18,6 @@ enum {
     INVENTORY_INTERVAL_MS = 60 * 1000,
 };
 
-struct pending_answer {
-    struct bus_exchange *exchange;
-    struct node *node;
-    uint64_t generation;
-};
-
-static void answer(void *context)
-{
-    AUTO_FREE struct pending_answer *pending = context;
-    struct pool_status space[POOLS_PER_NODE_MAX];
-    struct heartbeat_reply reply = {
-        .cluster_id = store_cluster_id(),
-        .generation = pending->generation,
-        .epoch = store_epoch(),
-        .pools = pools_describe(&pending->node->host.pools, space),
-    };
-    bus_answer(pending->exchange, &reply, NULL);
-}
-
 static void connect_node(struct node *node, const struct heartbeat *beat)
 {
     log_info("%s has joined", beat->info.name);
@@ -92,13 +73,17 @@ void heartbeats_serve(struct bus_exchange *exchange, const void *request)
         }
     }
 
-    struct pending_answer *pending = NEW(struct pending_answer);
-    *pending = (struct pending_answer){exchange, node, 0};
+    struct pool_status space[POOLS_PER_NODE_MAX];
+    struct heartbeat_reply reply = {
+        .cluster_id = store_cluster_id(),
+        .epoch = store_epoch(),
+        .pools = pools_describe(&node->host.pools, space),
+    };
     if (is_joining || beat->changes.count > 0) {
-        pending->generation = node->generation;
-        store_when_saved(answer, pending);
+        reply.generation = node->generation; /* a worker may learn only of one that is saved */
+        store_answer(exchange, heartbeat_reply_type(), &reply);
     } else {
-        answer(pending);
+        bus_answer(exchange, &reply, NULL);
     }
 }
 

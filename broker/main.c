@@ -9,12 +9,13 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/host/daemon.h"
-#include "first_key.h"
 #include "heartbeats.h"
 #include "node_admin.h"
 #include "node_identity.h"
 #include "operations.h"
 #include "store/store.h"
+#include "tenants/keys.h"
+#include "tenants/tenants.h"
 
 static char **own_arguments;
 static bool leading;
@@ -25,9 +26,10 @@ static bool admit(uint64_t epoch, struct error *err)
 }
 
 static const struct bus_route gateway_routes[] = {
-    {CALL_OPERATE, operations_serve},
-    {CALL_CLUSTER_STATUS, node_admin_report},
-    {CALL_MANAGE_NODE, node_admin_serve},
+    {CALL_OPERATE, operations_serve},        {CALL_CLUSTER_STATUS, node_admin_report},
+    {CALL_MANAGE_NODE, node_admin_serve},    {CALL_PUT_TENANT, tenants_serve_put},
+    {CALL_LIST_TENANTS, tenants_serve_list}, {CALL_PUT_KEY, keys_serve_put},
+    {CALL_LIST_KEYS, keys_serve_list},       {CALL_REVOKE_KEY, keys_serve_revoke},
 };
 
 static const struct bus_route worker_routes[] = {
@@ -46,25 +48,19 @@ static void lead(void *context)
     heartbeats_start();
 }
 
-static void after_operations(void *context)
-{
-    first_key_install();
-    store_when_saved(lead, NULL);
-}
+/* Each of these relies on those before it. */
+static void (*const loaders[])(task_fn done) = {
+    tenants_load, keys_load, nodes_load, sandboxes_load, operations_load,
+};
 
-static void after_sandboxes(void *context)
+static void load_next(void *context)
 {
-    operations_load(after_operations);
-}
-
-static void after_nodes(void *context)
-{
-    sandboxes_load(after_sandboxes);
-}
-
-static void on_elected(void *context)
-{
-    nodes_load(after_nodes);
+    static size_t loaded;
+    if (loaded < COUNT_OF(loaders)) {
+        loaders[loaded++](load_next);
+    } else {
+        store_when_saved(lead, NULL);
+    }
 }
 
 static void on_deposed(const struct error *err)
@@ -80,8 +76,8 @@ static void on_deposed(const struct error *err)
 
 static bool start(struct error *err)
 {
-    static const struct store_options store = {on_elected, on_deposed};
-    return first_key_check(err) && node_identity_setup(err) &&
+    static const struct store_options store = {load_next, on_deposed};
+    return keys_check_settings(err) && node_identity_setup(err) &&
            (bus_serve(settings.gateway_listen, &gateways, err) ||
             error_wrap(err, "--gateway-listen")) &&
            (bus_serve(settings.worker_listen, &workers, err) ||

@@ -74,19 +74,6 @@ static bool act(struct node *node, enum node_action action, struct error *err)
     return true;
 }
 
-struct pending_answer {
-    struct bus_exchange *exchange;
-    struct node *node;
-};
-
-static void answer(void *context)
-{
-    AUTO_FREE struct pending_answer *pending = context;
-    struct pool_status space[POOLS_PER_NODE_MAX];
-    struct node_status status = describe(pending->node, space);
-    bus_answer(pending->exchange, &status, NULL);
-}
-
 void node_admin_serve(struct bus_exchange *exchange, const void *request)
 {
     const struct node_request *wish = request;
@@ -99,7 +86,7 @@ void node_admin_serve(struct bus_exchange *exchange, const void *request)
         bus_answer(exchange, NULL, &err);
         return;
     }
-    struct pending_answer *pending = NEW(struct pending_answer);
-    *pending = (struct pending_answer){exchange, node};
-    store_when_saved(answer, pending);
+    struct pool_status space[POOLS_PER_NODE_MAX];
+    struct node_status status = describe(node, space);
+    store_answer(exchange, node_status_type(), &status);
 }

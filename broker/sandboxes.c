@@ -10,6 +10,8 @@
 #include "rules/lifecycle.h"
 #include "schemas/redis_keys.h"
 #include "store/store.h"
+#include "tenants/events.h"
+#include "tenants/tenants.h"
 
 enum {
     /* A failed sandbox stays listed until its deadline, so that its owner can read why. */
@@ -62,6 +64,7 @@ static struct sandbox *add(const struct sandbox_record *record, struct node *nod
     if (node != NULL) {
         map_put(&node->sandboxes, record->id, sandbox);
         host_reserve(&node->host, &record->spec);
+        tenant_reserve(record->tenant, &record->spec);
     }
     return sandbox;
 }
@@ -106,6 +109,9 @@ struct sandbox *sandbox_create(const char *id, const char *tenant, const struct 
     record.spec.disk_mib = MAX(given_or(spec->disk_mib, DISK_MIB_DEFAULT), DISK_MIB_MIN);
     record.spec.deadline.timeout_ms = given_or(spec->deadline.timeout_ms, settings.idle_timeout_ms);
 
+    if (!tenant_check_quota(tenant, &record.spec, err)) {
+        return NULL;
+    }
     struct placement placement;
     struct node *node = nodes_place(&record.spec, &placement, err);
     if (node == NULL) {
@@ -131,6 +137,7 @@ static void leave_host(struct sandbox *sandbox)
     if (node != NULL) {
         map_remove(&node->sandboxes, sandbox->record->id);
         host_release(&node->host, &sandbox->record->spec);
+        tenant_release(sandbox->record->tenant, &sandbox->record->spec);
     }
 }
 
@@ -148,6 +155,7 @@ void sandbox_apply(struct sandbox *sandbox, const struct sandbox_status *status)
         record.end_message = status->end_message;
     }
     sandbox->record = MESSAGE_COPY(sandbox_record, &record);
+    events_note(&record, old->state);
 
     if (!lifecycle_occupies_host(status->state)) {
         leave_host(sandbox);

@@ -939,6 +939,136 @@ paths:
     parameters: [*node_name]
     post: {<<: *node_call, operationId: endStrays, summary: "End the sandboxes that Redis has lost"}
 
+  /v1/tenants:
+    get:
+      operationId: listTenants
+      tags: [tenants]
+      summary: List every tenant for an operator, and otherwise the caller's own
+      responses:
+        "200":
+          description: All of them, in one page.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Tenant"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/tenants/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9._-]{1,64}$"}}
+    get:
+      operationId: getTenant
+      tags: [tenants]
+      summary: Read a tenant's limits and usage
+      responses: &tenant
+        "200":
+          description: The tenant.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Tenant"}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putTenant
+      tags: [tenants]
+      summary: Make a tenant, or replace all its limits; for operators
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {limits: {$ref: "#/components/schemas/Limits"}}}
+      responses: *tenant
+
+  /v1/keys:
+    post:
+      operationId: createKey
+      tags: [tenants]
+      summary: Make an API key; for admins and operators
+      description: A repeat under one `Idempotency-Key` gives the same key a new secret.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name: {type: string, maxLength: 256}
+                tenant: {type: string, description: Only an operator may name another.}
+                role: {enum: [member, admin, operator], default: member}
+      responses:
+        "201":
+          description: The key, with its `secret`, which is never shown again.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listKeys
+      tags: [tenants]
+      summary: List API keys; for admins and operators
+      parameters:
+        - &which_tenant {name: tenant, in: query, description: For operators., schema: {type: string}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of keys.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Key"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/keys/{key_id}:
+    delete:
+      operationId: revokeKey
+      tags: [tenants]
+      summary: Revoke an API key; for admins and operators
+      parameters:
+        - {name: key_id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The key, which no longer works.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/events:
+    get:
+      operationId: listEvents
+      tags: [tenants]
+      summary: Read or follow a tenant's lifecycle events
+      parameters: &log_parameters
+        - *which_tenant
+        - {name: after, in: query, description: The last id seen., schema: {type: integer}}
+        - {name: order, in: query, schema: {enum: [asc, desc], default: asc}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/LastEventId"
+      responses:
+        "200":
+          description: A page, or a stream that does not end.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/LifecycleEvent"}}}
+            text/event-stream: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/audit:
+    get:
+      operationId: listAuditEntries
+      tags: [tenants]
+      summary: Read or follow what a tenant's keys did; for admins and operators
+      parameters: *log_parameters
+      responses:
+        "200":
+          description: A page, or a stream that does not end.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}}
+            text/event-stream: {schema: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+
   /health:
     get: &alive
       operationId: getHealth
@@ -1543,6 +1673,61 @@ components:
               reference: {type: string}
               content_hash: {type: string}
               runtime: {type: string}
+    Limits:
+      type: object
+      description: Null or absent is no limit.
+      additionalProperties: false
+      properties:
+        sandboxes: {type: [integer, "null"], minimum: 1}
+        vcpus: {type: [integer, "null"], minimum: 1}
+        memory_mib: {type: [integer, "null"], minimum: 1}
+        requests_per_second: {type: [integer, "null"], minimum: 1, maximum: 1000000}
+    Tenant:
+      type: object
+      required: [name, limits, usage, created_at]
+      properties:
+        name: {type: string}
+        limits: {$ref: "#/components/schemas/Limits"}
+        usage:
+          type: object
+          properties: {sandboxes: {type: integer}, vcpus: {type: integer}, memory_mib: {type: integer}}
+        created_at: {type: [string, "null"], format: date-time}
+    Key:
+      type: object
+      required: [id, name, tenant, role, created_at]
+      properties:
+        id: {type: string}
+        name: {type: [string, "null"]}
+        tenant: {type: string}
+        role: {enum: [member, admin, operator]}
+        secret: {type: string}
+        created_at: {type: string, format: date-time}
+    LifecycleEvent:
+      type: object
+      required: [id, type, sandbox_id, node, reason, message, created_at]
+      properties:
+        id: {type: integer}
+        type: {type: string, examples: [sandbox.created, sandbox.paused, sandbox.deleted]}
+        sandbox_id: {type: string}
+        node: {type: string}
+        reason: {type: [string, "null"], examples: [deleted, deadline, out_of_memory, host_lost]}
+        message: {type: [string, "null"]}
+        created_at: {type: string, format: date-time}
+    AuditEntry:
+      type: object
+      required: [id, type, key_id, client, method, path, status, made_id, request_id, created_at]
+      properties:
+        id: {type: integer}
+        type: {const: request}
+        key_id: {type: string}
+        client: {type: string}
+        method: {type: string}
+        path: {type: string}
+        status: {type: integer}
+        made_id: {type: [string, "null"]}
+        request_id: {type: string}
+        created_at: {type: string, format: date-time}
+
     Node:
       type: object
       required: [name, connected, ready, problem, vmm, accelerator, memory_mib, used_memory_mib,

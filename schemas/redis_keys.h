@@ -12,6 +12,10 @@
 #define KEY_LEASE "warren:lease"
 /* SHA-256 of a key, in hex -> api_key. */
 #define KEY_API_KEY "warren:key:%s"
+/* Tenant -> tenant_record. */
+#define KEY_TENANT "warren:tenant:%s"
+/* Tenant -> a log (record_log.h) of lifecycle_event. */
+#define KEY_EVENTS "warren:events:%s"
 /* Sandbox id -> sandbox_record. */
 #define KEY_SANDBOX "warren:sandbox:%s"
 /* Tenant -> sorted set of sandbox ids. All scores are 0, and ids sort by age. */
@@ -22,6 +26,8 @@
 #define KEY_ALL_SANDBOXES "warren:all-sandboxes"
 #define KEY_OPEN_OPERATIONS "warren:open-operations"
 #define KEY_ALL_NODES "warren:all-nodes"
+#define KEY_ALL_TENANTS "warren:all-tenants"
+#define KEY_ALL_API_KEYS "warren:all-keys"
 /* Node name -> node_record. */
 #define KEY_NODE "warren:node:%s"
 /* Hash: node name -> its generation, the count of sandboxes ever placed on it. A worker that has

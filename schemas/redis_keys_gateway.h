@@ -15,5 +15,10 @@
 #define KEY_ATTACH_TOKEN "warren:attach-token:%s"
 /* Sandbox id -> hash: port -> port_exposure. The broker deletes it along with the sandbox. */
 #define KEY_PORTS "warren:ports:%s"
-/* The id of a request that opened or closed a port -> the port_exposure it stored. Kept for a day. */
+/* The id of a request that opened or closed a port -> the port_exposure it stored. Kept for a day.
+ */
 #define KEY_PORT_CHANGE "warren:port-change:%s"
+/* Tenant -> a log (record_log.h) of audit_entry. */
+#define KEY_AUDIT "warren:audit:%s"
+/* Tenant -> how far its allowance of requests is spent. It expires within seconds. */
+#define KEY_RATE "warren:rate:%s"

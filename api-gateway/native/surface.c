@@ -1,6 +1,7 @@
 #include "errors.h"
 #include "native.h"
 #include "sessions/sessions.h"
+#include "tenants/routes.h"
 
 /* clang-format off */
 static const struct route *const tables[] = {
@@ -12,6 +13,9 @@ static const struct route *const tables[] = {
     native_process_event_routes,
     native_stats_routes,
     native_node_routes,
+    tenant_routes,
+    key_routes,
+    log_routes,
     command_routes,
     session_routes,
     native_health_routes,

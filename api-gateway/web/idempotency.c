@@ -99,5 +99,9 @@ void with_idempotency(struct request *request, step_fn next)
 
 const char *idempotent_id(struct request *request, const char *prefix)
 {
-    return request_keep(request, text_format("%s%s", prefix, request->idempotency->uuid.text));
+    char *id = request_keep(request, text_format("%s%s", prefix, request->idempotency->uuid.text));
+    if (text_is_empty(request->made_id.text)) {
+        text_store(request->made_id.text, sizeof(request->made_id.text), id);
+    }
+    return id;
 }

@@ -44,7 +44,8 @@ struct request {
 
     /* For web/ itself. */
     step_fn next;
-    bool refused; /* it ended with an error that had no effect */
+    bool refused;      /* it ended with an error that had no effect */
+    struct id made_id; /* the first that idempotent_id gave out, for the audit log */
     struct cleanup *cleanups;
 };
 

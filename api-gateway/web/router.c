@@ -3,10 +3,12 @@
 #include <string.h>
 #include <strings.h>
 
+#include "audit.h"
 #include "body.h"
 #include "cluster/cluster.h"
 #include "common/core/text.h"
 #include "common/host/digest.h"
+#include "rate_limit.h"
 #include "schemas/redis_keys.h"
 
 /* What a search of the tables has turned up. */
@@ -123,6 +125,16 @@ static void admit(struct request *request)
     body_read(request, request->route->handle);
 }
 
+static void authorize(struct request *request)
+{
+    if (role_suffices(request->key->role, request->route->access)) {
+        admit(request);
+    } else {
+        request_refuse(request, ERR_FORBIDDEN, "a key with the role '%s' may not do this",
+                       key_role_name(request->key->role));
+    }
+}
+
 static void on_key(void *context, const void *reply, const struct error *err)
 {
     struct request *request = context;
@@ -131,13 +143,11 @@ static void on_key(void *context, const void *reply, const struct error *err)
         request_refuse(request, ERR_UNAUTHORIZED, "the API key is not valid");
     } else if (err != NULL) {
         request_fail(request, err);
-    } else if (!role_suffices(key->role, request->route->access)) {
-        request_refuse(request, ERR_FORBIDDEN, "a key with the role '%s' may not do this",
-                       key_role_name(key->role));
     } else {
         request->key = request_keep(request, MESSAGE_COPY(api_key, key));
         request->tenant = request->key->tenant;
-        admit(request);
+        audit_watch(request);
+        with_rate_limit(request, authorize);
     }
 }
 

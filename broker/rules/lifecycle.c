@@ -68,6 +68,11 @@ bool lifecycle_occupies_host(enum sandbox_state state)
     return state != STATE_FAILED && state != STATE_DELETED;
 }
 
+bool lifecycle_is_lasting(enum sandbox_state state)
+{
+    return state == STATE_RUNNING || state == STATE_PAUSED || !lifecycle_occupies_host(state);
+}
+
 bool lifecycle_accepts(const struct sandbox_record *record, const struct sandbox_status *status)
 {
     if (!lifecycle_occupies_host(record->state)) {
@@ -76,8 +81,7 @@ bool lifecycle_accepts(const struct sandbox_record *record, const struct sandbox
     if (!lifecycle_occupies_host(status->state)) {
         return true;
     }
-    return (status->state == STATE_RUNNING || status->state == STATE_PAUSED) &&
-           status->revision > record->revision;
+    return lifecycle_is_lasting(status->state) && status->revision > record->revision;
 }
 
 struct sandbox_status lifecycle_missing(const struct sandbox_record *record, uint64_t now)

@@ -26,6 +26,9 @@ struct transition lifecycle_step(enum sandbox_state state, enum sandbox_action a
 /* Whether a sandbox in this state takes up room on its host. */
 bool lifecycle_occupies_host(enum sandbox_state state);
 
+/* Whether a sandbox stays in this state until something happens to it. */
+bool lifecycle_is_lasting(enum sandbox_state state);
+
 /* Whether a worker's report is news to the record, and may change it. */
 bool lifecycle_accepts(const struct sandbox_record *record, const struct sandbox_status *status);
 

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "common/bus/bus.h"
 #include "common/core/loop.h"
 #include "common/redis/redis.h"
 
@@ -39,6 +40,10 @@ void store_put(const struct message_type *type, const void *record, uint64_t kee
 /* Runs `done` once all writes so far are in Redis, and in a replica if it has any. Callbacks run in
  * order. */
 void store_when_saved(task_fn done, void *context);
+
+/* Answers a call then, with a copy of `reply`. */
+void store_answer(struct bus_exchange *exchange, const struct message_type *type,
+                  const void *reply);
 
 /* Calls `each` for every record that the set lists, perhaps twice, and then `done`. */
 void store_scan(const char *set, const char *key_format, const struct message_type *type,

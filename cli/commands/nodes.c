@@ -7,9 +7,9 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/http/url.h"
+#include "listing.h"
 #include "terminal/interrupt.h"
 #include "terminal/report.h"
-#include "terminal/table.h"
 
 enum {
     DRAIN_POLL_MS = 500,
@@ -60,21 +60,7 @@ static int list(const struct arguments *arguments)
 {
     static const char *const headings[] = {"NAME",   "STATUS", "RUNTIME", "SANDBOXES",
                                            "MEMORY", "LABELS", "PROBLEM", NULL};
-    struct error err;
-    json_auto_t *nodes = call_list("/v1/nodes?", &err);
-    if (nodes == NULL) {
-        return report_failure(&err);
-    }
-    if (report_wants_json()) {
-        report_json(nodes);
-        return 0;
-    }
-    struct table *table = table_new(headings);
-    for (size_t i = 0; i < json_array_size(nodes); i++) {
-        add_row(table, json_array_get(nodes, i));
-    }
-    table_finish(table, stdout);
-    return 0;
+    return listing_show("/v1/nodes?", headings, add_row);
 }
 
 static json_t *call_node(const char *method, const char *name, const char *verb, struct error *err)
@@ -84,20 +70,11 @@ static json_t *call_node(const char *method, const char *name, const char *verb,
     return call_wait(&(struct call_options){.method = method, .path = path}, err);
 }
 
-static int show(const struct arguments *arguments, const json_t *node, const struct error *err)
-{
-    if (node == NULL) {
-        return report_failure(err);
-    }
-    report_result(node, arguments->operands[0]);
-    return 0;
-}
-
 static int act(const struct arguments *arguments, const char *method, const char *verb)
 {
     struct error err;
     json_auto_t *node = call_node(method, arguments->operands[0], verb, &err);
-    return show(arguments, node, &err);
+    return listing_show_one(node, "name", &err);
 }
 
 static int cordon(const struct arguments *arguments)
@@ -132,7 +109,7 @@ static int drain(const struct arguments *arguments)
         node = wait_for(DRAIN_POLL_MS, &err) ? call_node("GET", name, "", &err) : NULL;
     }
     report_progress_clear();
-    return show(arguments, node, &err);
+    return listing_show_one(node, "name", &err);
 }
 
 #define ON_NODE .operands = "NODE", .operands_min = 1, .operands_max = 1

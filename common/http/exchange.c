@@ -209,6 +209,11 @@ uint64_t exchange_timeout_ms(enum exchange_wait wait, const struct connection *c
     return 0;
 }
 
+int http_status_of(const struct http_exchange *exchange)
+{
+    return exchange->response.status;
+}
+
 const struct http_request *http_request_of(const struct http_exchange *exchange)
 {
     return &exchange->request;

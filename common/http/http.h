@@ -84,6 +84,9 @@ void http_add_header(struct http_exchange *exchange, const char *name, const cha
 void http_start(struct http_exchange *exchange, int status, int64_t content_length);
 bool http_write(struct http_exchange *exchange, struct bytes bytes);
 
+/* What was answered, or 0 so far. */
+int http_status_of(const struct http_exchange *exchange);
+
 /* For a request that wants_upgrade: answers 101 with the headers added so far. From then on,
  * on_body and http_write carry the connection's raw bytes, and on_body_end is the end of the
  * client's. A paused exchange stays paused. */

@@ -1,0 +1,23 @@
+/* Tenants, and what their sandboxes add up to. */
+#pragma once
+
+#include "common/bus/bus.h"
+#include "common/core/loop.h"
+
+#define FIRST_TENANT "default"
+
+/* Reads them from Redis, before any sandbox or key. */
+void tenants_load(task_fn done);
+
+/* NULL if there is none. */
+const struct tenant_record *tenant_find(const char *name);
+
+/* Fails with ERR_QUOTA if one more such sandbox would pass a limit. */
+bool tenant_check_quota(const char *name, const struct sandbox_spec *spec, struct error *err);
+
+void tenant_reserve(const char *name, const struct sandbox_spec *spec);
+void tenant_release(const char *name, const struct sandbox_spec *spec);
+
+/* The handlers of CALL_PUT_TENANT and CALL_LIST_TENANTS. */
+void tenants_serve_put(struct bus_exchange *exchange, const void *request);
+void tenants_serve_list(struct bus_exchange *exchange, const void *request);
