@@ -14,8 +14,9 @@ from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import pytest
-from blocking import Blocking, background_loop
 from e2b import AsyncSandbox, Sandbox
+
+from blocking import Blocking, background_loop
 
 URL_VARIABLES = ["E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL"]
 LONG_ENOUGH_SECONDS = 3600

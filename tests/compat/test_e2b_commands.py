@@ -3,7 +3,6 @@
 import threading
 
 import pytest
-from blocking import is_async
 from e2b import (
     AuthenticationException,
     CommandExitException,
@@ -14,9 +13,10 @@ from e2b import (
     Sandbox,
     TimeoutException,
 )
-from wire import e2b_id
 
+from blocking import is_async
 from harness import wait_until
+from wire import e2b_id
 
 
 def count_of(sandbox, pattern):

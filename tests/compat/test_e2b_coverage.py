@@ -12,6 +12,7 @@ from e2b.sandbox_async.filesystem import filesystem as async_files
 from e2b.sandbox_sync.commands import command as commands
 from e2b.sandbox_sync.commands import pty
 from e2b.sandbox_sync.filesystem import filesystem as files
+
 from node_clients import MODULES, SCRIPTS
 
 # What the tests call an object of each class. Any class that is not here must be out of scope.

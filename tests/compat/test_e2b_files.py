@@ -7,7 +7,6 @@ import time
 from urllib.parse import urlsplit
 
 import pytest
-from blocking import is_async
 from e2b import (
     AuthenticationException,
     FileNotFoundException,
@@ -15,9 +14,10 @@ from e2b import (
     FileType,
     InvalidArgumentException,
 )
-from wire import ENVD_PORT, by_name
 
+from blocking import is_async
 from harness import SANITIZED, resident_kib, wait_until
+from wire import ENVD_PORT, by_name
 
 ODD_NAME = 'données 日本 🙂 +%20#"\\.txt'
 ANONYMOUS = {"Authorization": None}

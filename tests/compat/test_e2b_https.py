@@ -15,9 +15,9 @@ import threading
 from pathlib import Path
 
 import pytest
-from node_clients import NODE, SCRIPTS, node_env, run
 
 from harness import BIN, wait_until
+from node_clients import NODE, SCRIPTS, node_env, run
 
 DOMAIN = "warren.test"
 NAME_SERVER = "127.0.0.153"

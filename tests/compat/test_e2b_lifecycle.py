@@ -20,9 +20,9 @@ from e2b import (
     TimeoutException,
     Volume,
 )
-from wire import by_name, e2b_id, native_id
 
 from harness import wait_until
+from wire import by_name, e2b_id, native_id
 
 
 def listed(sdk, **options):

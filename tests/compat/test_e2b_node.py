@@ -9,9 +9,9 @@ import subprocess
 
 import pytest
 from e2b import Sandbox
-from node_clients import CLI, NODE, SCRIPTS, node_env, run
 
 from harness import wait_until
+from node_clients import CLI, NODE, SCRIPTS, node_env, run
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 from e2b import Sandbox
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
+
 from wire import ENVD_PORT, Envd, by_name, native_id, routed
 
 PORTS = {"127.0.0.1": 8001, "::1": 8002, "::": 8003, "0.0.0.0": 8004}

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
-from wire import ENVD_PORT, STREAM_TYPE, Envd, control, envelope, read_frame, routed
 
 from harness import wait_until
+from wire import ENVD_PORT, STREAM_TYPE, Envd, control, envelope, read_frame, routed
 
 START = "/process.Process/Start"
 RAW = {"Content-Type": "application/octet-stream"}
