@@ -7,7 +7,7 @@ S3_SERVER := build/s3
 export WARREN_BUILD := $(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all setup run test test-all lint format bench clean configure python s3-server
+.PHONY: all setup run test test-all lint format bench clean configure python node-clients s3-server
 
 all: configure
 	cmake --build $(BUILD)
@@ -18,7 +18,7 @@ run: needs-run all
 	@scripts/run $(BUILD)/bin/warren $(ARGS)
 
 test: MARKERS := -m 'not slow'
-test test-all: needs-test python s3-server all
+test test-all: needs-test python node-clients s3-server all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --timeout 300
 	$(VENV)/bin/pytest $(MARKERS) $(ARGS)
 
