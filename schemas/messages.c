@@ -13,6 +13,7 @@
 #define TEXTS(tag, field, count, max) FIELD(FIELD_TEXTS, tag, field, count, max, NULL)
 #define ONE(tag, field, type) FIELD(FIELD_ONE, tag, field, 0, 0, type##_type)
 #define MANY(tag, field, type, count) FIELD(FIELD_MANY, tag, field, count, 0, type##_type)
+/* NOLINTBEGIN(bugprone-macro-parentheses): `fields` is a list of initialisers. */
 #define MESSAGE(name, fields)                                                                    \
     const struct message_type *name##_type(void)                                                 \
     {                                                                                            \
@@ -21,6 +22,7 @@
         static const struct message_type type = {#name, sizeof(self), list, COUNT_OF(list) - 1}; \
         return &type;                                                                            \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 #include "messages.def"
 

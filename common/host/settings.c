@@ -186,14 +186,24 @@ static bool read_environment(enum program program, struct error *err)
     return true;
 }
 
+/* Text pasted from a web page often has no-break spaces. */
+static size_t blank_length(const char *text)
+{
+    return isblank((unsigned char)text[0]) ? 1 : text_after(text, "\xc2\xa0") != NULL ? 2 : 0;
+}
+
 static char *trim(char *text)
 {
-    static const char blanks[] = " \t";
-    text += strspn(text, blanks);
-    size_t length = strlen(text);
-    while (length > 0 && strchr(blanks, text[length - 1]) != NULL) {
-        text[--length] = '\0';
+    while (blank_length(text) > 0) {
+        text += blank_length(text);
     }
+    char *end = text;
+    for (char *next = text; *next != '\0';) {
+        size_t blank = blank_length(next);
+        next += blank > 0 ? blank : 1;
+        end = blank > 0 ? end : next;
+    }
+    *end = '\0';
     return text;
 }
 

@@ -33,7 +33,7 @@ static void flags_beat_variables_which_beat_the_file(void **state)
 
 static void a_file_may_be_saved_in_any_editor(void **state)
 {
-    assert_true(load("\xef\xbb\xbf# Warren\r\n\r\n\tpool=5  # warm\r\n"
+    assert_true(load("\xef\xbb\xbf# Warren\r\n\r\n\tpool\u00a0=\u00a05  # warm\r\n"
                      "data-dir = \"/srv/a # b\" # quoted\ridle_timeout = 1.5h \n",
                      NULL));
     assert_int_equal(settings.pool, 5);
