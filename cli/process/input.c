@@ -22,6 +22,8 @@ static struct {
     int64_t last_sequence;
     int64_t last_data_sequence;
     int64_t acknowledged;
+    bool has_terminal;
+    bool mid_line;
     bool reading;
     bool at_end;
     bool end_sent;
@@ -42,6 +44,7 @@ bool input_is_redirected(void)
 static void send_data(struct bytes bytes)
 {
     input.last_data_sequence = ++input.last_sequence;
+    input.mid_line = bytes.data[bytes.size - 1] != '\n';
     AUTO_BUFFER frame = {0};
     buffer_printf(&frame, "{\"type\":\"input\",\"seq\":%" PRId64 ",\"data_base64\":\"",
                   input.last_sequence);
@@ -52,6 +55,11 @@ static void send_data(struct bytes bytes)
 
 static void send_end(void)
 {
+    if (input.has_terminal) {
+        /* A terminal's input ends with Ctrl-D, but in a line that only hands the line over. */
+        send_data(bytes_of_text(input.mid_line ? "\x04\x04" : "\x04"));
+        return;
+    }
     AUTO_BUFFER frame = {0};
     buffer_printf(&frame, "{\"type\":\"close_stdin\",\"seq\":%" PRId64 "}", ++input.last_sequence);
     socket_send(input.socket, buffer_bytes(&frame), false);
@@ -103,6 +111,7 @@ static void on_read(void *unused, struct bytes bytes, const struct error *err)
 void input_connect(struct socket *socket, bool has_terminal, done_fn failed, void *context)
 {
     input.socket = socket;
+    input.has_terminal = has_terminal;
     input.failed = failed;
     input.context = context;
     if (has_terminal) {

@@ -102,3 +102,9 @@ def test_without_a_terminal_it_reads_a_script(cluster):
 def test_a_terminal_can_be_asked_for(cluster, sandbox):
     output = succeed(cluster, "exec", "-t", sandbox.id, "sh", "-c", "stty size; echo $TERM")
     assert output.endswith("24 80\r\nxterm-256color\r\n")
+
+
+@pytest.mark.parametrize(("typed", "count"), [(b"", 0), (b"a\n", 2), (b"a\nb", 3)])
+def test_piped_input_ends_on_a_terminal_too(cluster, sandbox, typed, count):
+    result = cluster.cli("exec", "-t", sandbox.id, "sh", "-c", "echo =$(wc -c)", input=typed)
+    assert result.stdout.endswith(b"=%d\r\n" % count), result
