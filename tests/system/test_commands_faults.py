@@ -147,7 +147,7 @@ class TestStarting:
         sandbox.exec(["true"])
         sandbox.api.get(process_path(sandbox, first)).expect(404)
 
-        repeat().expect(404)
+        repeat().expect(409)
         assert sandbox.sh("cat runs") == "ran\n"
 
 
@@ -176,7 +176,8 @@ class TestLargeOutput:
     SCRIPT = "seq 1 5000000; echo END; exit 3"
 
     @pytest.fixture(scope="class")
-    def expected(self):
+    @classmethod
+    def expected(cls):
         return b"".join(b"%d\n" % number for number in range(1, 5000001)) + b"END\n"
 
     @pytest.mark.parametrize("reader", ["fast", "slow"])
