@@ -50,7 +50,7 @@ static void handle_health(struct request *request)
 
 static void send_variables(struct request *request)
 {
-    request_reply(request, 200, e2b_view_variables(&request->sandbox->spec.env));
+    request_reply(request, 200, json_of_variables(&request->sandbox->spec.env));
 }
 
 static void handle_variables(struct request *request)

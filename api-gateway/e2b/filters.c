@@ -1,8 +1,6 @@
 #include "filters.h"
 
-#include <ctype.h>
 #include <string.h>
-#include <time.h>
 
 #include "common/core/text.h"
 #include "views.h"
@@ -55,35 +53,5 @@ bool e2b_parse_metadata(const char *pairs, json_t *metadata, struct error *err)
         AUTO_FREE char *value = decode_twice(pair);
         json_object_set_new_nocheck(metadata, key, json_of_text(value));
     }
-    return true;
-}
-
-/* Returns what follows the fraction of a second, if there is one. */
-static const char *read_fraction(const char *text, int64_t *milliseconds)
-{
-    if (*text != '.') {
-        return text;
-    }
-    text++;
-    for (int64_t weight = 100; isdigit((unsigned char)*text); weight /= 10) {
-        *milliseconds += weight * (*text++ - '0');
-    }
-    return text;
-}
-
-bool e2b_parse_time(const char *text, uint64_t *unix_ms)
-{
-    struct tm fields = {0};
-    struct tm zone = {0};
-    int64_t milliseconds = 0;
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &fields);
-    if (rest != NULL) {
-        rest = strptime(read_fraction(rest, &milliseconds), "%z", &zone);
-    }
-    if (rest == NULL || *rest != '\0') {
-        return false;
-    }
-    milliseconds += ((int64_t)timegm(&fields) - zone.tm_gmtoff) * 1000;
-    *unix_ms = milliseconds < 0 ? 0 : (uint64_t)milliseconds;
     return true;
 }

@@ -11,6 +11,3 @@ bool e2b_parse_states(const char *list, uint64_t *states, struct error *err);
 
 /* KEY=VALUE&..., where each key and value is still percent-encoded twice. Adds to `metadata`. */
 bool e2b_parse_metadata(const char *pairs, json_t *metadata, struct error *err);
-
-/* RFC 3339. A time before 1970 gives 0. */
-bool e2b_parse_time(const char *text, uint64_t *unix_ms);

@@ -1,6 +1,7 @@
 /* Reading sandboxes. A page's token is the id of the sandbox after which the next page begins. */
 #include <sys/param.h>
 
+#include "common/core/clock.h"
 #include "common/core/text.h"
 #include "control.h"
 #include "e2b.h"
@@ -44,7 +45,7 @@ static bool read_filter(struct request *request, struct sandbox_filter *filter, 
     const char *template = request_query(request, "template");
     filter->template_name = text_is_empty(template) ? NULL : template;
     const char *since = request_query(request, "startedAfter");
-    return since == NULL || e2b_parse_time(since, &filter->created_since) ||
+    return since == NULL || clock_parse(since, &filter->created_since) ||
            error_invalid(err, "startedAfter", "startedAfter must be a time in RFC 3339's form");
 }
 

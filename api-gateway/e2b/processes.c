@@ -9,6 +9,7 @@
 #include "rpc.h"
 #include "views.h"
 #include "web/fields.h"
+#include "web/steps.h"
 
 enum {
     COLUMNS_DEFAULT = 80,
@@ -102,11 +103,6 @@ static void on_gone(void *request)
     request_abort(request);
 }
 
-static void close_stream(void *stream)
-{
-    stream_close(stream, NULL);
-}
-
 static void serve_list(struct request *request)
 {
     static const struct stream_handler guest = {.on_part = on_process, .on_end = on_list_end};
@@ -114,8 +110,7 @@ static void serve_list(struct request *request)
     struct listing *listing = REQUEST_NEW(request, struct listing);
     listing->request = request;
     listing->processes = request_keep_json(request, json_array());
-    struct stream *stream = guest_open(request->guest, METHOD_LIST_PROCESSES, NULL);
-    request_defer(request, close_stream, stream);
+    struct stream *stream = request_open_stream(request, METHOD_LIST_PROCESSES, NULL);
     stream_set_handler(stream, &guest, listing);
     http_set_handler(request->exchange, &client, request);
 }

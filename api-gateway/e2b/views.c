@@ -108,26 +108,14 @@ json_t *e2b_view_detail(struct request *request, const struct sandbox_record *sa
     return view;
 }
 
-json_t *e2b_view_variables(const struct variable_list *variables)
-{
-    json_t *view = json_object();
-    for (size_t i = 0; i < variables->count; i++) {
-        json_auto_t *name = json_of_text(variables->items[i].name);
-        set(view, json_string_value(name), json_of_text(variables->items[i].value));
-    }
-    return view;
-}
-
 /* ---- Files ---- */
 
 static json_t *view_name_and_path(const struct file_entry *entry)
 {
-    const char *slash = strrchr(entry->path, '/');
-    const char *name = slash == NULL || slash[1] == '\0' ? entry->path : slash + 1;
-    json_t *view =
-        json_pack("{s:o, s:o}", "name", json_of_text(name), "path", json_of_text(entry->path));
+    json_t *view = json_pack("{s:o, s:o}", "name", json_of_file_name(entry->path), "path",
+                             json_of_text(entry->path));
     if (entry->metadata.count > 0) {
-        set(view, "metadata", e2b_view_variables(&entry->metadata));
+        set(view, "metadata", json_of_variables(&entry->metadata));
     }
     return view;
 }
@@ -214,7 +202,7 @@ json_t *envd_view_process(const struct process_info *process)
         "{s:o, s:o*, s:{s:o, s:o, s:o, s:o}}", "pid", json_of_number(process->pid), "tag",
         text_is_empty(command->tag) ? NULL : json_of_text(command->tag), "config", "cmd",
         json_of_text(command->argv.count > 0 ? command->argv.items[0] : ""), "args", arguments,
-        "envs", e2b_view_variables(&command->env), "cwd", json_of_text(command->cwd));
+        "envs", json_of_variables(&command->env), "cwd", json_of_text(command->cwd));
 }
 
 /* In the words of Go's library, which envd passes on. */

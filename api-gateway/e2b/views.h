@@ -18,9 +18,6 @@ json_t *e2b_view_connection(struct request *request, const struct sandbox_record
 json_t *e2b_view_listed(const struct sandbox_record *sandbox);
 json_t *e2b_view_detail(struct request *request, const struct sandbox_record *sandbox);
 
-/* An object of strings. */
-json_t *e2b_view_variables(const struct variable_list *variables);
-
 json_t *envd_view_entry(const struct file_entry *entry);
 json_t *envd_view_written(const struct file_entry *entry);
 

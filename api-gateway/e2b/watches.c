@@ -7,6 +7,7 @@
 #include "views.h"
 #include "web/fields.h"
 #include "web/json.h"
+#include "web/steps.h"
 
 enum {
     EVENTS_PER_POLL_MAX = 65536,
@@ -76,11 +77,6 @@ static void on_client_gone(void *context)
     request_abort(watch->response.request);
 }
 
-static void close_stream(void *stream)
-{
-    stream_close(stream, NULL);
-}
-
 static void serve_watch(struct request *request)
 {
     static const struct stream_handler guest = {.on_part = on_guest_part, .on_end = on_guest_end};
@@ -97,8 +93,7 @@ static void serve_watch(struct request *request)
         return;
     }
     rpc_stream_keep_deadline(&watch->response);
-    watch->stream = guest_open(request->guest, METHOD_WATCH, &order);
-    request_defer(request, close_stream, watch->stream);
+    watch->stream = request_open_stream(request, METHOD_WATCH, &order);
     stream_set_handler(watch->stream, &guest, watch);
     http_set_handler(request->exchange, &client, watch);
 }

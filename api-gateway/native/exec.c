@@ -5,8 +5,8 @@
  * old processes, so a repeat that could start one might run the command twice. */
 #include <signal.h>
 
-#include "cluster/excerpt.h"
 #include "cluster/follower.h"
+#include "common/core/excerpt.h"
 #include "common/host/settings.h"
 #include "native.h"
 #include "spec.h"

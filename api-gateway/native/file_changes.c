@@ -1,7 +1,7 @@
 /* SPACE's change log: which files have changed since a time or a cursor. */
 #include <string.h>
-#include <time.h>
 
+#include "common/core/clock.h"
 #include "files/call.h"
 #include "files/rules.h"
 #include "native.h"
@@ -106,28 +106,6 @@ static void send_query(struct request *request)
     file_call(request, &call, &query->message);
 }
 
-/* RFC 3339. A time before 1970 counts as its first moment. */
-static bool parse_time(const char *text, uint64_t *unix_ms)
-{
-    struct tm parts = {0};
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
-    uint64_t milliseconds = 0;
-    if (rest != NULL && *rest == '.') {
-        rest++;
-        for (unsigned scale = MS_PER_SECOND / 10; *rest >= '0' && *rest <= '9'; scale /= 10) {
-            milliseconds += (uint64_t)(*rest++ - '0') * scale;
-        }
-    }
-    rest = rest == NULL ? NULL : strptime(rest, "%z", &parts);
-    if (rest == NULL || *rest != '\0') {
-        return false;
-    }
-    long zone_offset = parts.tm_gmtoff;
-    time_t seconds = timegm(&parts) - zone_offset;
-    *unix_ms = seconds < 0 ? 0 : (uint64_t)seconds * MS_PER_SECOND + milliseconds;
-    return true;
-}
-
 static bool read_query(const json_t *body, struct changes_request *query, struct error *err)
 {
     uint64_t seconds = 0;
@@ -144,7 +122,7 @@ static bool read_query(const json_t *body, struct changes_request *query, struct
     if (query->cursor != NULL && strlen(query->cursor) > ID_MAX) {
         return error_invalid(err, "cursor", "cursor is not one that files:modified gave");
     }
-    return since == NULL || parse_time(since, &query->since) ||
+    return since == NULL || clock_parse(since, &query->since) ||
            error_invalid(err, "since", "since must be an RFC 3339 time");
 }
 

@@ -39,14 +39,12 @@ const char *native_change_id(struct request *request, size_t index)
 
 static json_t *entry_json(const struct file_entry *entry)
 {
-    const char *name = strrchr(entry->path, '/');
-    name = name == NULL || name[1] == '\0' ? entry->path : name + 1;
     return json_pack(
         "{s:o, s:o, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "path", json_of_text(entry->path),
-        "name", json_of_text(name), "file_type", file_type_name(entry->type), "size_bytes",
-        json_of_number(entry->size), "mode", json_of_number(entry->mode), "modified_at",
-        json_string(clock_format(entry->modified_at).text), "owner_uid", json_of_number(entry->uid),
-        "owner_gid", json_of_number(entry->gid), "symlink_target",
+        "name", json_of_file_name(entry->path), "file_type", file_type_name(entry->type),
+        "size_bytes", json_of_number(entry->size), "mode", json_of_number(entry->mode),
+        "modified_at", json_string(clock_format(entry->modified_at).text), "owner_uid",
+        json_of_number(entry->uid), "owner_gid", json_of_number(entry->gid), "symlink_target",
         json_of_text_or_null(entry->link_text), "link_count", json_of_number(entry->link_count));
 }
 

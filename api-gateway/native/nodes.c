@@ -49,7 +49,7 @@ static json_t *view_node(const struct node_status *node)
     json_object_set_new(view, "sandboxes", json_of_number(node->sandboxes));
     json_object_set_new(view, "strays", json_of_number(node->strays));
     json_object_set_new(view, "free_disk_mib", json_of_number(node->free_disk_mib));
-    json_object_set_new(view, "labels", view_variables(&info->labels));
+    json_object_set_new(view, "labels", json_of_variables(&info->labels));
     json_object_set_new(view, "pools", view_pools(&node->record.pools));
     return view;
 }

@@ -65,11 +65,6 @@ static void on_list_timeout(void *context)
     request_refuse(context, ERR_TIMEOUT, "the sandbox did not list its processes in time");
 }
 
-static void close_stream(void *stream)
-{
-    stream_close(stream, NULL);
-}
-
 static void list_processes(struct request *request)
 {
     static const struct stream_handler handler = {.on_part = on_listed, .on_end = on_list_end};
@@ -80,9 +75,8 @@ static void list_processes(struct request *request)
         .limit = listing->page->limit + 1,
     };
     request->guest->end_on_pause = true;
-    struct stream *stream = guest_open(request->guest, METHOD_LIST_PROCESSES, &query);
+    struct stream *stream = request_open_stream(request, METHOD_LIST_PROCESSES, &query);
     stream_set_handler(stream, &handler, listing);
-    request_defer(request, close_stream, stream);
     timer_start(request_timer(request, on_list_timeout, request), LIST_TIMEOUT_MS);
 }
 

@@ -12,16 +12,6 @@ json_t *view_duration(uint64_t milliseconds)
     return json_sprintf("%" PRIu64 "s", (milliseconds + 999) / 1000);
 }
 
-json_t *view_variables(const struct variable_list *variables)
-{
-    json_t *object = json_object();
-    for (size_t i = 0; i < variables->count; i++) {
-        json_object_set_new(object, variables->items[i].name,
-                            json_of_text(variables->items[i].value));
-    }
-    return object;
-}
-
 static json_t *view_condition(const char *type, const char *status, const char *reason,
                               const char *message)
 {

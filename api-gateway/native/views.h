@@ -12,9 +12,6 @@ json_t *view_process(const struct process_info *process);
 /* Whole seconds, such as "300s". */
 json_t *view_duration(uint64_t milliseconds);
 
-/* An object of strings. */
-json_t *view_variables(const struct variable_list *variables);
-
 /* Adds exit_code, and signal and out_of_memory where they apply. The status goes under
  * `status_key`. */
 void view_add_exit(json_t *object, const char *status_key, const struct process_exit *exit);

@@ -1,6 +1,7 @@
 #include "json.h"
 
 #include <assert.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "common/core/clock.h"
@@ -42,6 +43,23 @@ json_t *json_of_base64(struct bytes bytes)
     AUTO_BUFFER text = {0};
     base64_encode(bytes, &text);
     return json_string_nocheck(buffer_text(&text));
+}
+
+json_t *json_of_variables(const struct variable_list *variables)
+{
+    json_t *object = json_object();
+    for (size_t i = 0; i < variables->count; i++) {
+        json_auto_t *name = json_of_text(variables->items[i].name);
+        json_object_set_new(object, json_string_value(name),
+                            json_of_text(variables->items[i].value));
+    }
+    return object;
+}
+
+json_t *json_of_file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return json_of_text(slash == NULL || slash[1] == '\0' ? path : slash + 1);
 }
 
 static int append(const char *text, size_t size, void *out)

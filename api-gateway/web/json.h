@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "common/core/buffer.h"
+#include "schemas/messages.h"
 
 /* For any text from a guest, a URL or an error, none of which need be UTF-8. NULL counts as "". */
 json_t *json_of_text(const char *text);
@@ -17,6 +18,12 @@ json_t *json_of_number(uint64_t number);
 json_t *json_of_time(uint64_t unix_ms);
 
 json_t *json_of_base64(struct bytes bytes);
+
+/* An object of strings. */
+json_t *json_of_variables(const struct variable_list *variables);
+
+/* The last part of a guest's path. */
+json_t *json_of_file_name(const char *path);
 
 /* Appends the value on one line, and takes the reference. */
 void json_write(json_t *value, struct buffer *out);

@@ -75,3 +75,15 @@ void with_guest(struct request *request, step_fn next)
         read_sandbox(request, on_guests_sandbox);
     }
 }
+
+static void close_stream(void *stream)
+{
+    stream_close(stream, NULL);
+}
+
+struct stream *request_open_stream(struct request *request, enum method method, const void *message)
+{
+    struct stream *stream = guest_open(request->guest, method, message);
+    request_defer(request, close_stream, stream);
+    return stream;
+}

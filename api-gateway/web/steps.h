@@ -18,3 +18,7 @@ void with_sandbox(struct request *request, step_fn next);
 
 /* Sets request->guest, and request->sandbox if need be. It waits and fails as guest_find does. */
 void with_guest(struct request *request, step_fn next);
+
+/* Opens a stream to request->guest, which is closed when the request ends. */
+struct stream *request_open_stream(struct request *request, enum method method,
+                                   const void *message);

@@ -2,12 +2,11 @@
 
 #include <string.h>
 #include <sys/param.h>
-#include <uv.h>
 
 #include "answer.h"
-#include "common/core/loop.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/outbound/multi.h"
 #include "server.h"
 
 enum {
@@ -30,9 +29,6 @@ struct transfer {
     char reason[CURL_ERROR_SIZE];
 };
 
-static CURLM *multi;
-static struct timer *multi_timer;
-
 static long status_of(const struct transfer *transfer)
 {
     long status = 0;
@@ -45,8 +41,9 @@ static bool is_refused(const struct transfer *transfer)
     return status_of(transfer) >= FIRST_STATUS_PAST_SUCCESS;
 }
 
-static void finish(struct transfer *transfer, CURLcode result)
+static void finish(void *context, CURLcode result)
 {
+    struct transfer *transfer = context;
     struct error err;
     bool succeeded = true;
     if (is_refused(transfer)) {
@@ -55,79 +52,6 @@ static void finish(struct transfer *transfer, CURLcode result)
         succeeded = server_failure(result, transfer->reason, &err);
     }
     transfer->handler->on_end(transfer->context, succeeded ? NULL : &err);
-}
-
-static void advance(curl_socket_t socket, int events)
-{
-    int count = 0;
-    curl_multi_socket_action(multi, socket, events, &count);
-    for (CURLMsg *message; (message = curl_multi_info_read(multi, &count)) != NULL;) {
-        char *transfer = NULL;
-        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
-        finish((struct transfer *)transfer, message->data.result);
-    }
-}
-
-static void on_socket_ready(uv_poll_t *watcher, int status, int events)
-{
-    int socket = -1;
-    uv_fileno((uv_handle_t *)watcher, &socket);
-    /* After a reset, a read still finds the refusal that came before it, and then the error. */
-    int ready = status < 0 ? UV_READABLE | UV_WRITABLE : events;
-    if (status < 0) {
-        uv_poll_start(watcher, ready, on_socket_ready); /* libuv has stopped it */
-    }
-    advance(socket, (ready & UV_READABLE ? CURL_CSELECT_IN : 0) |
-                        (ready & UV_WRITABLE ? CURL_CSELECT_OUT : 0));
-}
-
-static void on_watcher_closed(uv_handle_t *watcher)
-{
-    free(watcher);
-}
-
-static int watch_socket(CURL *easy, curl_socket_t socket, int wanted, void *unused, void *known)
-{
-    uv_poll_t *watcher = known;
-    if (wanted == CURL_POLL_REMOVE) {
-        if (watcher != NULL) {
-            uv_close((uv_handle_t *)watcher, on_watcher_closed);
-        }
-        return 0;
-    }
-    if (watcher == NULL) {
-        watcher = NEW(uv_poll_t);
-        uv_poll_init_socket(uv_default_loop(), watcher, socket);
-        curl_multi_assign(multi, socket, watcher);
-    }
-    int events =
-        (wanted & CURL_POLL_IN ? UV_READABLE : 0) | (wanted & CURL_POLL_OUT ? UV_WRITABLE : 0);
-    uv_poll_start(watcher, events, on_socket_ready);
-    return 0;
-}
-
-static void on_multi_timer(void *unused)
-{
-    advance(CURL_SOCKET_TIMEOUT, 0);
-}
-
-static int set_multi_timer(CURLM *unused_multi, long delay_ms, void *unused)
-{
-    if (delay_ms < 0) {
-        timer_stop(multi_timer);
-    } else {
-        timer_start(multi_timer, (uint64_t)delay_ms);
-    }
-    return 0;
-}
-
-static void open_multi(void)
-{
-    multi = curl_multi_init();
-    multi_timer = timer_new(on_multi_timer, NULL);
-    curl_multi_setopt(multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, (long)CONNECTIONS_MAX);
-    curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
-    curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_multi_timer);
 }
 
 static size_t take_response(char *data, size_t unit, size_t size, void *context)
@@ -199,11 +123,8 @@ struct transfer *transfer_start(const struct request *request,
     curl_easy_setopt(transfer->easy, CURLOPT_BUFFERSIZE, (long)CHUNK_SIZE);
     curl_easy_setopt(transfer->easy, CURLOPT_WRITEFUNCTION, take_response);
     curl_easy_setopt(transfer->easy, CURLOPT_WRITEDATA, transfer);
-    curl_easy_setopt(transfer->easy, CURLOPT_PRIVATE, transfer);
-    if (multi == NULL) {
-        open_multi();
-    }
-    curl_multi_add_handle(multi, transfer->easy);
+    multi_limit_connections(CONNECTIONS_MAX);
+    multi_add(transfer->easy, finish, transfer);
     return transfer;
 }
 
@@ -262,8 +183,7 @@ void transfer_free(struct transfer *transfer)
     }
     /* libcurl flushes what it holds for a paused transfer, and this keeps it from the handler. */
     transfer->paused = true;
-    curl_multi_remove_handle(multi, transfer->easy);
-    curl_easy_cleanup(transfer->easy);
+    multi_release(transfer->easy);
     curl_slist_free_all(transfer->headers);
     buffer_free(&transfer->upload);
     buffer_free(&transfer->refusal);

@@ -1,22 +1,13 @@
-/* One of a command's outputs, kept in memory for --json. Past a limit, the middle is dropped. */
+/* A command's outputs, kept in memory for --json. Past a limit, the middle is dropped. */
 #pragma once
 
 #include <jansson.h>
 
-#include "common/core/buffer.h"
+#include "common/core/excerpt.h"
 
 enum {
-    CAPTURE_HALF_MAX = 8 * MIB,
+    CAPTURE_MAX = 16 * MIB,
 };
 
-/* Starts zeroed. */
-struct capture {
-    struct buffer head;
-    struct buffer tail;
-    uint64_t dropped;
-};
-
-void capture_append(struct capture *capture, struct bytes bytes);
-
-/* Sets NAME (as text), NAME_base64 (exactly) and NAME_dropped_bytes, and frees the capture. */
-void capture_finish(struct capture *capture, const char *name, json_t *object);
+/* Sets NAME (as text), NAME_base64 (exactly) and NAME_dropped_bytes, and frees the excerpt. */
+void capture_finish(struct excerpt *output, const char *name, json_t *object);

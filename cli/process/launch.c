@@ -20,8 +20,8 @@ struct launch {
     bool has_terminal;
     bool asked_to_stop;
     struct process_state process;
-    struct capture stdout_capture;
-    struct capture stderr_capture;
+    struct excerpt stdout_capture;
+    struct excerpt stderr_capture;
 };
 
 static char *signal_path(const struct id *sandbox, const char *process)
@@ -70,7 +70,7 @@ static bool take_output(void *context, int fd, struct bytes bytes)
     if (!report_wants_json()) {
         return output_write(fd, bytes);
     }
-    capture_append(fd == STDOUT_FILENO ? &launch->stdout_capture : &launch->stderr_capture, bytes);
+    excerpt_add(fd == STDOUT_FILENO ? &launch->stdout_capture : &launch->stderr_capture, bytes);
     return true;
 }
 
@@ -132,7 +132,12 @@ static int conclude(struct launch *launch, json_t *result)
 
 int launch_attached(const struct id *sandbox, const json_t *command)
 {
-    struct launch launch = {.sandbox = sandbox, .has_terminal = json_object_get(command, "pty")};
+    struct launch launch = {
+        .sandbox = sandbox,
+        .has_terminal = json_object_get(command, "pty"),
+        .stdout_capture.limit = CAPTURE_MAX,
+        .stderr_capture.limit = CAPTURE_MAX,
+    };
     AUTO_FREE char *path = text_format("/v1/sandboxes/%s/commands", sandbox->text);
     struct attachment_options options = {
         .path = path,

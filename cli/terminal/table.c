@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 
+#include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "printable.h"
@@ -89,11 +89,11 @@ struct phrase phrase_of_age(const char *timestamp, uint64_t now_unix_ms)
         int64_t seconds;
     } units[] = {{'d', 86400}, {'h', 3600}, {'m', 60}, {'s', 1}};
     struct phrase phrase = {""};
-    struct tm fields = {0};
-    if (strptime(timestamp, "%Y-%m-%dT%H:%M:%S", &fields) == NULL) {
+    uint64_t then_ms = 0;
+    if (!clock_parse(timestamp, &then_ms)) {
         return phrase;
     }
-    int64_t age = MAX((int64_t)(now_unix_ms / 1000) - timegm(&fields), 0);
+    int64_t age = MAX((int64_t)(now_unix_ms / 1000) - (int64_t)(then_ms / 1000), 0);
     size_t unit = 0;
     while (unit + 1 < COUNT_OF(units) && age < units[unit].seconds) {
         unit++;

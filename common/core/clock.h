@@ -1,5 +1,6 @@
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 uint64_t clock_unix_ns(void);
@@ -14,3 +15,6 @@ struct timestamp {
 
 /* RFC 3339 in UTC, with milliseconds. */
 struct timestamp clock_format(uint64_t unix_ms);
+
+/* RFC 3339 in any zone. A time before 1970 gives 0. */
+bool clock_parse(const char *text, uint64_t *unix_ms);

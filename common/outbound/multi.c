@@ -85,17 +85,24 @@ static int set_multi_timer(CURLM *unused_multi, long delay_ms, void *unused)
 
 static void open_multi(void)
 {
+    if (multi != NULL) {
+        return;
+    }
     multi = curl_multi_init();
     multi_timer = timer_new(on_multi_timer, NULL);
     curl_multi_setopt(multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(multi, CURLMOPT_TIMERFUNCTION, set_multi_timer);
 }
 
+void multi_limit_connections(long count)
+{
+    open_multi();
+    curl_multi_setopt(multi, CURLMOPT_MAX_TOTAL_CONNECTIONS, count);
+}
+
 void multi_add(CURL *easy, multi_fn done, void *context)
 {
-    if (multi == NULL) {
-        open_multi();
-    }
+    open_multi();
     struct completion *completion = NEW(struct completion);
     *completion = (struct completion){done, context};
     curl_easy_setopt(easy, CURLOPT_PRIVATE, completion);

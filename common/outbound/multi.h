@@ -5,6 +5,9 @@
 
 typedef void (*multi_fn)(void *context, CURLcode result);
 
+/* For the whole process. Further transfers wait their turn. */
+void multi_limit_connections(long count);
+
 /* Starts a prepared transfer, and takes its CURLOPT_PRIVATE. `done` runs once, when it ends. */
 void multi_add(CURL *easy, multi_fn done, void *context);
 

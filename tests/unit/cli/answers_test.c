@@ -120,18 +120,18 @@ static void sandboxes_are_picked_by_name_before_id(void **state)
 
 static void a_capture_keeps_head_and_tail(void **state)
 {
-    AUTO_FREE char *filler = NEW_ARRAY(char, CAPTURE_HALF_MAX);
-    memset(filler, '.', CAPTURE_HALF_MAX);
-    struct capture capture = {0};
-    capture_append(&capture, bytes_of_text("head"));
-    capture_append(&capture, BYTES_OF(filler, CAPTURE_HALF_MAX));
-    capture_append(&capture, BYTES_OF(filler, CAPTURE_HALF_MAX));
-    capture_append(&capture, bytes_of_text("tail"));
+    AUTO_FREE char *filler = NEW_ARRAY(char, CAPTURE_MAX / 2);
+    memset(filler, '.', CAPTURE_MAX / 2);
+    struct excerpt capture = {.limit = CAPTURE_MAX};
+    excerpt_add(&capture, bytes_of_text("head"));
+    excerpt_add(&capture, BYTES_OF(filler, CAPTURE_MAX / 2));
+    excerpt_add(&capture, BYTES_OF(filler, CAPTURE_MAX / 2));
+    excerpt_add(&capture, bytes_of_text("tail"));
     json_auto_t *result = json_object();
     capture_finish(&capture, "out", result);
     assert_int_equal(answer_number(result, "out_dropped_bytes"), 8);
     assert_memory_equal(answer_text(result, "out"), "head.", 5);
-    assert_string_equal(answer_text(result, "out") + 2 * CAPTURE_HALF_MAX - 5, ".tail");
+    assert_string_equal(answer_text(result, "out") + CAPTURE_MAX - 5, ".tail");
 }
 
 int main(void)

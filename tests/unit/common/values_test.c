@@ -91,9 +91,31 @@ static void an_error_keeps_its_code_as_context_is_added(void **state)
     assert_int_equal(error_kind_of(100000)->code, ERR_INTERNAL);
 }
 
+static void expect_time(const char *text, uint64_t expected)
+{
+    uint64_t unix_ms = 1;
+    assert_true(clock_parse(text, &unix_ms));
+    assert_int_equal(unix_ms, expected);
+}
+
+static void times_have_fractions_and_zones(void **state)
+{
+    expect_time("2001-09-09T01:46:40Z", 1000000000000);
+    expect_time("2001-09-09T01:46:40.5Z", 1000000000500);
+    expect_time("2001-09-09T03:16:40.123456789+01:30", 1000000000123);
+    expect_time("2001-09-08T20:46:40-05:00", 1000000000000);
+    expect_time("1960-01-01T00:00:00Z", 0);
+    uint64_t unix_ms = 0;
+    assert_false(clock_parse("", &unix_ms));
+    assert_false(clock_parse("2001-09-09T01:46:40", &unix_ms));
+    assert_false(clock_parse("2001-13-09T01:46:40Z", &unix_ms));
+    assert_false(clock_parse("2001-09-09T01:46:40Zx", &unix_ms));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(times_have_fractions_and_zones),
         cmocka_unit_test(durations_are_exact),
         cmocka_unit_test(numbers_are_digits_within_a_bound),
         cmocka_unit_test(base64_is_strict),

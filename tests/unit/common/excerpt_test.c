@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "cluster/excerpt.h"
+#include "common/core/excerpt.h"
 
 static const char alphabet[] = "abcdefghijklmnopqrstuvwxyz";
 

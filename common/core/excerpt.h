@@ -1,7 +1,7 @@
 /* The head and the tail of output of any length, in bounded memory. */
 #pragma once
 
-#include "common/core/buffer.h"
+#include "buffer.h"
 
 /* Starts zeroed but for `limit`, which head and tail share equally. */
 struct excerpt {
