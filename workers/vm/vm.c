@@ -85,11 +85,17 @@ static void blame_guest(struct vm *vm, const char *what, const struct error *cau
     vm_end(vm, END_GUEST_FAILED, &why);
 }
 
+static void blame_vmm(struct vm *vm, const struct error *why)
+{
+    bool out_of_memory = text_equal(why->detail, VMM_OUT_OF_MEMORY_DETAIL);
+    vm_end(vm, out_of_memory ? END_OUT_OF_MEMORY : END_VMM_EXITED, why);
+}
+
 static void on_vmm_exit(void *context, const struct error *why)
 {
     struct vm *vm = context;
     vm->vmm = NULL;
-    vm_end(vm, END_VMM_EXITED, why);
+    blame_vmm(vm, why);
     struct error end = *vm->end;
     vm->on_end(vm->context, vm->end_reason, &end);
 }
@@ -233,7 +239,7 @@ static void on_vmm_done(void *context, const struct error *err)
 {
     struct vm *vm = context;
     if (err != NULL) {
-        vm_end(vm, END_VMM_EXITED, err);
+        blame_vmm(vm, err);
     } else if (!vm->booting) {
         finish_step(vm);
     }

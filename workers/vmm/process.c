@@ -112,7 +112,7 @@ bool process_await(int pidfd, struct error *err)
     return has_exited(pidfd, EXIT_WAIT_MS) || error_set(err, ERR_TIMEOUT, "the VMM does not exit");
 }
 
-void process_reap(int pidfd, struct error *how)
+bool process_reap(int pidfd, struct error *how)
 {
     siginfo_t end = {0};
     if (waitid(P_PIDFD, (id_t)pidfd, &end, WEXITED | WNOHANG) != 0 || end.si_pid == 0) {
@@ -126,4 +126,5 @@ void process_reap(int pidfd, struct error *how)
     } else {
         error_set(how, ERR_INTERNAL, "the VMM exited, as it does when a guest halts or crashes");
     }
+    return end.si_pid == 0 || (end.si_code == CLD_KILLED && end.si_status == SIGKILL);
 }

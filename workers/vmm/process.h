@@ -18,5 +18,6 @@ void process_kill(int pidfd);
 /* Waits until the process has exited. */
 bool process_await(int pidfd, struct error *err);
 
-/* Collects a process that has exited, and says in `how` what became of it. */
-void process_reap(int pidfd, struct error *how);
+/* Collects a process that has exited, and says in `how` what became of it. Returns whether
+ * SIGKILL ended it, or may have: only its parent can tell. */
+bool process_reap(int pidfd, struct error *how);

@@ -13,6 +13,7 @@
 #include "common/host/file.h"
 #include "console.h"
 #include "driver.h"
+#include "oom.h"
 #include "process.h"
 #include "store/sparse.h"
 
@@ -82,7 +83,10 @@ static void on_process_exit(uv_poll_t *watch, int status, int events)
     struct vmm *vmm = watch->data;
     uv_close((uv_handle_t *)watch, on_watch_closed);
     struct error why;
-    process_reap(vmm->pidfd, &why);
+    if (process_reap(vmm->pidfd, &why) && !vmm->killed && oom_explains_death()) {
+        error_set(&why, ERR_INTERNAL, "the host's kernel killed the VMM for lack of memory");
+        error_detail(&why, VMM_OUT_OF_MEMORY_DETAIL);
+    }
     finish(vmm, &why);
 }
 
@@ -178,6 +182,7 @@ struct wire *vmm_dial(struct vmm *vmm, struct error *err)
 
 static struct vmm *vmm_new(const char *folder, vmm_exit_fn on_exit, void *context)
 {
+    oom_watch();
     struct vmm *vmm = NEW(struct vmm);
     vmm->driver = &qemu_driver;
     vmm->folder = text_copy(folder);

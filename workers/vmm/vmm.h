@@ -49,6 +49,9 @@ bool vmm_setup(struct error *err);
  * wrote. The VMM is freed when this returns; its folder is the owner's to remove. */
 typedef void (*vmm_exit_fn)(void *context, const struct error *why);
 
+/* The detail of that `why`, if the host's kernel killed the process for its memory. */
+#define VMM_OUT_OF_MEMORY_DETAIL "out_of_memory"
+
 /* Makes `folder`, and completes once the guest's CPUs run. If that fails, on_exit follows. */
 struct vmm *vmm_start(const char *folder, const struct vmm_spec *spec, done_fn done,
                       vmm_exit_fn on_exit, void *context);
