@@ -1,6 +1,7 @@
 #include "gateway.h"
 
 #include "cluster/cluster.h"
+#include "common/blob/store.h"
 #include "common/core/log.h"
 #include "common/host/settings.h"
 #include "e2b/e2b.h"
@@ -27,7 +28,7 @@ bool gateway_start(struct error *err)
         .on_request = on_request,
         .describe_refusal = native_describe_refusal,
     };
-    if (!cluster_connect(err) || http_server_open(&options, err) == NULL) {
+    if (!blob_store_open(err) || !cluster_connect(err) || http_server_open(&options, err) == NULL) {
         return false;
     }
     log_info("serving on %s", settings.listen);

@@ -10,6 +10,7 @@
 #include "common/core/memory.h"
 #include "common/host/daemon.h"
 #include "heartbeats.h"
+#include "jobs/jobs.h"
 #include "node_admin.h"
 #include "node_identity.h"
 #include "operations.h"
@@ -26,10 +27,12 @@ static bool admit(uint64_t epoch, struct error *err)
 }
 
 static const struct bus_route gateway_routes[] = {
-    {CALL_OPERATE, operations_serve},        {CALL_CLUSTER_STATUS, node_admin_report},
-    {CALL_MANAGE_NODE, node_admin_serve},    {CALL_PUT_TENANT, tenants_serve_put},
-    {CALL_LIST_TENANTS, tenants_serve_list}, {CALL_PUT_KEY, keys_serve_put},
-    {CALL_LIST_KEYS, keys_serve_list},       {CALL_REVOKE_KEY, keys_serve_revoke},
+    {CALL_OPERATE, operations_serve},         {CALL_SUBMIT_JOBS, jobs_submit},
+    {CALL_CANCEL_JOB, jobs_cancel},           {CALL_QUEUE_DEPTH, jobs_report},
+    {CALL_CLUSTER_STATUS, node_admin_report}, {CALL_MANAGE_NODE, node_admin_serve},
+    {CALL_PUT_TENANT, tenants_serve_put},     {CALL_LIST_TENANTS, tenants_serve_list},
+    {CALL_PUT_KEY, keys_serve_put},           {CALL_LIST_KEYS, keys_serve_list},
+    {CALL_REVOKE_KEY, keys_serve_revoke},
 };
 
 static const struct bus_route worker_routes[] = {
@@ -46,11 +49,12 @@ static void lead(void *context)
     leading = true;
     log_info("leading the cluster %s", store_cluster_id());
     heartbeats_start();
+    jobs_start();
 }
 
 /* Each of these relies on those before it. */
 static void (*const loaders[])(task_fn done) = {
-    tenants_load, keys_load, nodes_load, sandboxes_load, operations_load,
+    tenants_load, keys_load, nodes_load, sandboxes_load, operations_load, jobs_load,
 };
 
 static void load_next(void *context)
@@ -77,7 +81,7 @@ static void on_deposed(const struct error *err)
 static bool start(struct error *err)
 {
     static const struct store_options store = {load_next, on_deposed};
-    return keys_check_settings(err) && node_identity_setup(err) &&
+    return keys_check_settings(err) && node_identity_setup(err) && jobs_setup(err) &&
            (bus_serve(settings.gateway_listen, &gateways, err) ||
             error_wrap(err, "--gateway-listen")) &&
            (bus_serve(settings.worker_listen, &workers, err) ||

@@ -7,6 +7,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
+#include "jobs/jobs.h"
 #include "rules/lifecycle.h"
 #include "schemas/redis_keys.h"
 #include "store/store.h"
@@ -113,7 +114,8 @@ struct sandbox *sandbox_create(const char *id, const char *tenant, const struct 
         return NULL;
     }
     struct placement placement;
-    struct node *node = nodes_place(&record.spec, &placement, err);
+    struct node *node = text_is_empty(spec->job_id) ? nodes_place(&record.spec, &placement, err)
+                                                    : jobs_place(id, &record.spec, &placement, err);
     if (node == NULL) {
         return NULL;
     }

@@ -889,6 +889,214 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/jobs:
+    post:
+      operationId: submitJob
+      tags: [jobs]
+      summary: Queue a job
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+        - {$ref: "#/components/parameters/Prefer"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/JobRequest"}
+      responses:
+        "202":
+          description: It is stored. A full queue gives 429.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/JobAccepted"}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listJobs
+      tags: [jobs]
+      summary: List jobs, newest first; metadata.KEY=VALUE filters too
+      parameters:
+        - {$ref: "#/components/parameters/Limit"}
+        - {$ref: "#/components/parameters/Cursor"}
+        - {name: state, in: query, description: "States, separated by commas.", schema: {type: string}}
+        - {name: batch, in: query, description: "A batch's id.", schema: {type: string}}
+        - {name: template, in: query, description: "As it was submitted.", schema: {type: string}}
+        - {name: name, in: query, description: "The exact name.", schema: {type: string}}
+      responses:
+        "200":
+          description: A page. Results lack their output.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Job"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs:batch:
+    post:
+      operationId: submitJobs
+      tags: [jobs]
+      summary: Queue many jobs, all or none
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [jobs]
+              properties:
+                jobs: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/JobRequest"}}
+                validate_only: {type: boolean}
+      responses:
+        "202":
+          description: All are stored. With validate_only none is, and the status is 200.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {batch_id: {type: string}, job_ids: {type: array, items: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job_id}:
+    parameters:
+      - &job_id {name: job_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getJob
+      tags: [jobs]
+      summary: Read a job, or wait for its end
+      parameters:
+        - {$ref: "#/components/parameters/Prefer"}
+        - {name: output, in: query, description: "false leaves the output out of the result.", schema: {type: boolean}}
+      responses:
+        "200":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job_id}:cancel:
+    parameters: [*job_id]
+    post:
+      operationId: cancelJob
+      tags: [jobs]
+      summary: Cancel a job, unless it has finished
+      responses:
+        "200":
+          description: The job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Job"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job_id}:retry:
+    parameters: [*job_id]
+    post:
+      operationId: retryJob
+      tags: [jobs]
+      summary: Queue a copy of a finished job
+      parameters:
+        - {$ref: "#/components/parameters/IdempotencyKey"}
+        - {$ref: "#/components/parameters/Prefer"}
+      responses:
+        "202":
+          description: The new job.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/JobAccepted"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job_id}/events:
+    parameters: [*job_id]
+    get:
+      operationId: followJob
+      tags: [jobs]
+      summary: Stream a job's output
+      parameters:
+        - {$ref: "#/components/parameters/LastEventId"}
+        - {name: follow, in: query, description: "false stops at the present end.", schema: {type: boolean}}
+      responses:
+        "200":
+          description: Events attempt, stdout, stderr and resync_required; last, job or error.
+          content:
+            text/event-stream:
+              schema: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job_id}/artifacts:
+    parameters: [*job_id]
+    get:
+      operationId: listArtifacts
+      tags: [jobs]
+      summary: List a finished job's artifacts
+      responses:
+        "200":
+          description: All of them, in one page.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Artifact"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job_id}/artifacts/{path}:
+    parameters: [*job_id, {name: path, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: downloadArtifact
+      tags: [jobs]
+      summary: Download an artifact, or a Range of it
+      responses:
+        "200":
+          description: Its bytes.
+          content:
+            application/octet-stream:
+              schema: {type: string, format: binary}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/job-batches/{batch_id}:
+    parameters: [{name: batch_id, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: getBatch
+      tags: [jobs]
+      summary: Count a batch's jobs by state, or wait for them all
+      parameters:
+        - {$ref: "#/components/parameters/Prefer"}
+      responses:
+        "200":
+          description: The counts.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/JobBatch"}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/job-queue:
+    get:
+      operationId: getJobQueue
+      tags: [jobs]
+      summary: Read the queue's depth; for operators
+      responses:
+        "200":
+          description: In all, and for each tenant that has jobs.
+          content:
+            application/json:
+              schema:
+                type: object
+                properties: {queued: {type: integer}, running: {type: integer}, tenants: {type: array}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/webhook-secret:
+    get:
+      operationId: getWebhookSecret
+      tags: [jobs]
+      summary: Read the secret that signs the tenant's webhooks
+      responses:
+        "200":
+          description: The secret.
+          content:
+            application/json:
+              schema: {type: object, properties: {secret: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/nodes:
     get:
       operationId: listNodes
@@ -1728,6 +1936,96 @@ components:
         request_id: {type: string}
         created_at: {type: string, format: date-time}
 
+    JobRequest:
+      type: object
+      required: [command]
+      additionalProperties: false
+      properties:
+        template: {type: string, default: base}
+        name: {type: string}
+        command: {type: array, items: {type: string}}
+        env: {$ref: "#/components/schemas/Environment"}
+        cwd: {type: string}
+        user: {type: string}
+        files:
+          type: [array, object]
+          additionalProperties: {type: string, description: The text of the file at that path.}
+          items:
+            type: object
+            required: [path]
+            properties:
+              path: {type: string}
+              text: {type: string}
+              data_base64: {type: string}
+              mode: {type: string, default: "644"}
+        resources: {$ref: "#/components/schemas/Resources"}
+        runtime: {type: string}
+        network_policy: {type: object, description: As for a sandbox.}
+        node_labels: {$ref: "#/components/schemas/Labels"}
+        timeout: {$ref: "#/components/schemas/Duration"}
+        priority: {type: integer, minimum: -1000, maximum: 1000, default: 0}
+        max_attempts: {type: integer, minimum: 1, maximum: 100, default: 3}
+        retry_on_failure: {type: boolean, default: false}
+        artifacts: {$ref: "#/components/schemas/Globs"}
+        webhook:
+          type: [string, object]
+          properties: {url: {type: string}, secret: {type: string}}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+    JobAccepted:
+      type: object
+      required: [job_id]
+      properties:
+        job_id: {type: string}
+        job: {$ref: "#/components/schemas/Job"}
+    Job:
+      type: object
+      required: [id, state, attempts, result]
+      properties:
+        id: {type: string}
+        batch_id: {type: [string, "null"]}
+        name: {type: [string, "null"]}
+        state: {enum: [queued, running, succeeded, failed, canceled]}
+        attempts: {type: integer}
+        max_attempts: {type: integer}
+        priority: {type: integer}
+        template: {type: string}
+        command: {type: array, items: {type: string}}
+        timeout: {$ref: "#/components/schemas/Duration"}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        retry_of: {type: [string, "null"]}
+        sandbox_id: {type: [string, "null"]}
+        node: {type: [string, "null"]}
+        result:
+          type: [object, "null"]
+          description: As an exec's, with artifact_count and artifact_problem.
+        error:
+          type: [object, "null"]
+          description: Why the last attempt gave no result.
+        webhook:
+          type: [object, "null"]
+          properties:
+            url: {type: string}
+            state: {enum: [pending, delivered, failed]}
+            tries: {type: integer}
+            problem: {type: [string, "null"]}
+        created_at: {$ref: "#/components/schemas/Time"}
+        started_at: {$ref: "#/components/schemas/TimeOrNull"}
+        finished_at: {$ref: "#/components/schemas/TimeOrNull"}
+        expires_at: {$ref: "#/components/schemas/TimeOrNull"}
+    JobBatch:
+      type: object
+      properties:
+        id: {type: string}
+        finished: {type: boolean}
+        total: {type: integer}
+        queued: {type: integer}
+        running: {type: integer}
+        succeeded: {type: integer}
+        failed: {type: integer}
+        canceled: {type: integer}
+    Artifact:
+      type: object
+      properties: {path: {type: string}, size: {type: integer}}
     Node:
       type: object
       required: [name, connected, ready, problem, vmm, accelerator, memory_mib, used_memory_mib,

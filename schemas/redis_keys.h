@@ -37,3 +37,7 @@
 /* ---- Written by gateways ---- */
 
 #include "redis_keys_gateway.h"
+
+/* ---- Jobs ---- */
+
+#include "redis_keys_jobs.h"

@@ -1,6 +1,6 @@
 warren_program(warren-worker worker
-  SOURCES boots/*.c node/*.c pools/*.c sandboxes/*.c store/*.c vm/*.c vmm/*.c
-  LIBRARIES common lib::jansson)
+  SOURCES boots/*.c node/*.c pools/*.c runner/*.c sandboxes/*.c store/*.c vm/*.c vmm/*.c
+  LIBRARIES common common_blob lib::jansson)
 
 # These two become part of a VMM's process, where a sanitizer's runtime cannot go.
 add_executable(warren-launcher launcher/main.c launcher/files.c launcher/system_calls.c)

@@ -96,6 +96,7 @@ bool sandbox_matches(const struct sandbox_record *sandbox, const struct sandbox_
                             text_equal(filter->template_name, sandbox->spec.template_reference);
     return sandbox->state != STATE_DELETED && state_matches && template_matches &&
            (filter->name == NULL || text_equal(filter->name, sandbox->spec.name)) &&
+           (filter->with_jobs || text_is_empty(sandbox->spec.job_id)) &&
            sandbox->created_at >= filter->created_since &&
            metadata_matches(sandbox->spec.metadata_json, filter->metadata);
 }

@@ -26,6 +26,7 @@ struct sandbox_filter {
     const char *name;
     json_t *metadata; /* an object of strings, which also match numbers and booleans so spelled */
     uint64_t created_since;
+    bool with_jobs; /* otherwise the sandboxes of jobs are left out */
 };
 
 bool sandbox_matches(const struct sandbox_record *sandbox, const struct sandbox_filter *filter);

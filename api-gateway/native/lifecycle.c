@@ -16,25 +16,8 @@
 enum {
     /* Even unasked, so that a create from the pool is finished in its first answer. */
     WAIT_UNASKED_MS = 100,
-    WAIT_SECONDS_MAX = 300,
     UPDATE_WAIT_MS = 25000,
 };
-
-/* Reads `Prefer: wait` or `wait=SECONDS`. What is not understood is ignored (RFC 7240). */
-static uint64_t preferred_wait_ms(const struct request *request)
-{
-    const char *header = request_header(request, "prefer");
-    AUTO_FREE char *preferences = text_copy(header == NULL ? "" : header);
-    char *rest = preferences;
-    for (const char *word = NULL; (word = strsep(&rest, ",; \t")) != NULL;) {
-        uint64_t seconds = WAIT_SECONDS_MAX;
-        if (text_equal(word, "wait") ||
-            text_to_number(text_after(word, "wait="), UINT64_MAX, &seconds)) {
-            return MIN(seconds, WAIT_SECONDS_MAX) * 1000;
-        }
-    }
-    return WAIT_UNASKED_MS;
-}
 
 static void on_accepted(void *context, const void *reply, const struct error *err)
 {
@@ -82,7 +65,8 @@ static void send_order(struct request *request)
     order->operation_id = idempotent_id(request, OPERATION_ID_PREFIX);
     order->sandbox_id = request->sandbox_id;
     bool is_update = order->action == ACTION_UPDATE;
-    order->wait_ms = is_update ? UPDATE_WAIT_MS : preferred_wait_ms(request);
+    order->wait_ms =
+        is_update ? UPDATE_WAIT_MS : request_preferred_wait_ms(request, WAIT_UNASKED_MS);
     cluster_operate(order, is_update ? on_timeout_set : on_accepted, request);
 }
 

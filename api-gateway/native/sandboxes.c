@@ -37,6 +37,7 @@ static bool read_states(const char *list, uint64_t *states, struct error *err)
 static bool read_filter(struct request *request, struct sandbox_filter *filter, struct error *err)
 {
     filter->template_name = request_query(request, "template");
+    filter->with_jobs = text_equal(request_query(request, "include_jobs"), "true");
     filter->name = request_query(request, "name");
     filter->metadata = request_keep_json(request, json_object());
     for (size_t i = 0; i < request->query.count; i++) {

@@ -1,4 +1,5 @@
 #include "errors.h"
+#include "jobs/jobs.h"
 #include "native.h"
 #include "sessions/sessions.h"
 #include "tenants/routes.h"
@@ -26,6 +27,11 @@ static const struct route *const tables[] = {
     native_port_routes,
     port_session_routes,
     watch_session_routes,
+    job_submit_routes,
+    job_read_routes,
+    job_list_routes,
+    job_event_routes,
+    job_artifact_routes,
     NULL,
 };
 /* clang-format on */

@@ -68,6 +68,7 @@ json_t *view_sandbox(const struct sandbox_record *sandbox)
     json_object_set_new(view, "metadata", metadata == NULL ? json_object() : metadata);
     json_object_set_new(view, "node", json_of_text_or_null(sandbox->node));
     json_object_set_new(view, "runtime", view_runtime(sandbox));
+    json_object_set_new(view, "job_id", json_of_text_or_null(spec->job_id));
     json_object_set_new(view, "from_pool", json_boolean(sandbox->from_pool));
     json_object_set_new(view, "expires_at", json_of_time(sandbox->expires_at));
     json_object_set_new(view, "idle_timeout",

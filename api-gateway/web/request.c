@@ -1,5 +1,7 @@
 #include "request.h"
 
+#include <sys/param.h>
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,6 +9,10 @@
 #include "common/core/text.h"
 #include "json.h"
 #include "router.h"
+
+enum {
+    WAIT_SECONDS_MAX = 300,
+};
 
 struct cleanup {
     task_fn release;
@@ -168,4 +174,19 @@ void request_refuse(struct request *request, enum error_code code, const char *f
     struct error err;
     error_set(&err, code, "%s", message);
     request_fail(request, &err);
+}
+
+uint64_t request_preferred_wait_ms(const struct request *request, uint64_t unasked_ms)
+{
+    const char *header = request_header(request, "prefer");
+    AUTO_FREE char *preferences = text_copy(header == NULL ? "" : header);
+    char *rest = preferences;
+    for (const char *word = NULL; (word = strsep(&rest, ",; \t")) != NULL;) {
+        uint64_t seconds = WAIT_SECONDS_MAX;
+        if (text_equal(word, "wait") ||
+            text_to_number(text_after(word, "wait="), UINT64_MAX, &seconds)) {
+            return MIN(seconds, WAIT_SECONDS_MAX) * 1000;
+        }
+    }
+    return unasked_ms;
 }

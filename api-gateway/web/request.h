@@ -60,6 +60,9 @@ const char *request_header(const struct request *request, const char *name);
 bool request_query_number(const struct request *request, const char *name, uint64_t max,
                           uint64_t *number, struct error *err);
 
+/* Reads `Prefer: wait` or `wait=SECONDS`. What is not understood is ignored (RFC 7240). */
+uint64_t request_preferred_wait_ms(const struct request *request, uint64_t unasked_ms);
+
 /* ---- What lasts as long as the request ---- */
 
 /* Calls `release(object)` when the request ends, the last one added first. */

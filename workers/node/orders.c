@@ -7,6 +7,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "membership.h"
+#include "runner/runner.h"
 #include "sandboxes/jobs.h"
 
 static bool admit(uint64_t epoch, struct error *err)
@@ -129,6 +130,7 @@ bool orders_listen(const char *address, struct error *err)
     static const struct bus_route routes[] = {
         {CALL_INVENTORY, on_inventory}, {CALL_START, on_start},   {CALL_PAUSE, on_pause},
         {CALL_RESUME, on_resume},       {CALL_UPDATE, on_update}, {CALL_DESTROY, on_destroy},
+        {CALL_RUN_JOB, runner_serve},
     };
     static const struct bus_service service = {routes, COUNT_OF(routes), admit, BUS_BROKER};
     return bus_serve(address, &service, err);

@@ -1,0 +1,114 @@
+#include "ending.h"
+
+#include "agenda.h"
+#include "attempt.h"
+#include "common/blob/store.h"
+#include "common/core/clock.h"
+#include "common/core/log.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
+#include "common/host/settings.h"
+#include "dispatch.h"
+#include "lanes.h"
+#include "schemas/redis_keys.h"
+#include "webhooks.h"
+
+enum {
+    RETRY_FIRST_MS = 1000,
+    RETRY_MAX_MS = 60 * 1000,
+    RETRIES_AT_ONCE = 256,
+    REMOVALS_AT_ONCE = 16,
+    REMOVAL_RETRY_MS = 60 * 1000,
+};
+
+static void requeue(const char *id, struct job *job);
+static void expire(const char *id, struct job *job);
+
+static struct agenda retries = {KEY_JOB_RETRIES, RETRIES_AT_ONCE, .handle = requeue};
+static struct agenda expiries = {KEY_JOB_EXPIRIES, REMOVALS_AT_ONCE, .handle = expire};
+
+static void finish(struct job *job, struct job_record record, enum job_state state)
+{
+    lanes_remove(&record);
+    record.state = state;
+    record.finished_at = clock_unix_ms();
+    record.expires_at = record.finished_at + settings.job_retention_ms;
+    agenda_add(&expiries, record.id, record.expires_at);
+    webhooks_schedule(&record);
+    job_save(job, &record);
+}
+
+void job_conclude(struct job *job, const struct job_progress *outcome, const struct error *err)
+{
+    struct job_record record = *job->record;
+    record.failure = err != NULL ? failure_from_error(err) : outcome->failure;
+    bool has_run = record.failure.code == 0;
+    bool succeeded = has_run && outcome->result.exit.status == EXIT_EXITED &&
+                     outcome->result.exit.exit_code == 0;
+    bool wants_retry = err != NULL || (has_run && !succeeded && record.spec.retry_on_failure);
+    if (wants_retry && record.attempts < record.spec.max_attempts) {
+        uint64_t pause_ms = queue_backoff_ms(record.attempts, RETRY_FIRST_MS, RETRY_MAX_MS);
+        agenda_add(&retries, record.id, clock_unix_ms() + pause_ms);
+        record.state = JOB_QUEUED;
+        job_save(job, &record);
+        return;
+    }
+    if (has_run) {
+        record.result = outcome->result;
+    }
+    finish(job, record, succeeded ? JOB_SUCCEEDED : JOB_FAILED);
+}
+
+void job_fail(struct job *job, const struct error *err)
+{
+    struct job_record record = *job->record;
+    record.failure = failure_from_error(err);
+    finish(job, record, JOB_FAILED);
+}
+
+void job_cancel(struct job *job)
+{
+    if (job->attempt != NULL) {
+        attempt_drop(job);
+    }
+    finish(job, *job->record, JOB_CANCELED);
+}
+
+static void requeue(const char *id, struct job *job)
+{
+    if (job != NULL && job->record->state == JOB_QUEUED && text_is_empty(job->record->lane)) {
+        lanes_add(job, job->record);
+        dispatch_wake();
+    }
+    agenda_settle(&retries, id, 0);
+}
+
+static void on_blobs_removed(void *context, const struct error *err)
+{
+    AUTO_FREE char *id = context;
+    if (err != NULL) {
+        log_debug("cannot remove what %s left: %s", id, err->message);
+    }
+    agenda_settle(&expiries, id, err != NULL ? clock_unix_ms() + REMOVAL_RETRY_MS : 0);
+}
+
+/* The record goes first, so that no client sees a job whose results are half gone. */
+static void expire(const char *id, struct job *job)
+{
+    if (job != NULL &&
+        (!job_is_finished(job->record) || job->record->expires_at > clock_unix_ms())) {
+        agenda_settle(&expiries, id, job->record->expires_at);
+        return;
+    }
+    if (job != NULL) {
+        job_erase(job->record);
+    }
+    AUTO_FREE char *prefix = text_format(BLOBS_OF_JOB, id);
+    blob_remove_all(prefix, on_blobs_removed, text_copy(id));
+}
+
+void endings_start(void)
+{
+    agenda_start(&retries);
+    agenda_start(&expiries);
+}

@@ -1,0 +1,100 @@
+#include "hosts.h"
+
+#include "common/core/memory.h"
+#include "common/host/settings.h"
+
+enum {
+    STARTS_AT_ONCE = 8,
+    PERCENT = 100,
+};
+
+struct host_share {
+    uint64_t jobs;
+    uint64_t starting;
+    uint64_t vcpus;
+    uint64_t memory_mib;
+};
+
+static struct map shares; /* by node */
+
+static bool is_within_share(uint64_t amount, uint64_t capacity)
+{
+    return amount * PERCENT <= capacity * settings.job_share;
+}
+
+/* A job that is larger than the share may still run alone. */
+static bool takes_job(const struct node_info *info, const struct sandbox_spec *needs)
+{
+    const struct host_share *share = map_get(&shares, info->name);
+    if (share == NULL || share->jobs == 0) {
+        return true;
+    }
+    uint64_t vcpus = share->vcpus + needs->vcpus;
+    return share->starting < STARTS_AT_ONCE && (info->job_vcpus == 0 || vcpus <= info->job_vcpus) &&
+           is_within_share(vcpus, info->vcpus) &&
+           is_within_share(share->jobs + 1, info->max_sandboxes) &&
+           is_within_share(share->memory_mib + needs->memory_mib, info->memory_mib);
+}
+
+bool hosts_choose(const struct sandbox_spec *needs, struct placement *placement, struct error *err)
+{
+    static struct host *open[NODES_MAX];
+    static size_t turn;
+    size_t count = 0;
+    for (size_t i = 0; i < node_count(); i++) {
+        struct host *host = &node_at(i)->host;
+        if (host->takes_work && takes_job(host->info, needs)) {
+            open[count++] = host;
+        }
+    }
+    return placement_choose(open, count, turn++, needs, placement, err) ||
+           error_set(err, ERR_NO_CAPACITY, "no host takes another such job now");
+}
+
+bool hosts_could_run(const struct sandbox_spec *needs, struct error *err)
+{
+    size_t count = node_count();
+    AUTO_FREE struct host *idle = NEW_ARRAY(struct host, count);
+    AUTO_FREE struct host **all = NEW_ARRAY(struct host *, count);
+    bool has_templates = false;
+    for (size_t i = 0; i < count; i++) {
+        idle[i].info = node_at(i)->host.info;
+        idle[i].takes_work = true;
+        all[i] = &idle[i];
+        has_templates |= idle[i].info->templates.count > 0;
+    }
+    struct placement placement;
+    if (!has_templates || placement_choose(all, count, 0, needs, &placement, err)) {
+        return true;
+    }
+    if (err->code == ERR_NO_CAPACITY) {
+        err->code = ERR_INVALID; /* waiting would not help */
+    }
+    return false;
+}
+
+struct host_share *host_share_take(const char *node, const struct sandbox_spec *needs)
+{
+    struct host_share *share = map_get(&shares, node);
+    if (share == NULL) {
+        share = NEW(struct host_share);
+        map_put(&shares, node, share);
+    }
+    share->jobs++;
+    share->starting++;
+    share->vcpus += needs->vcpus;
+    share->memory_mib += needs->memory_mib;
+    return share;
+}
+
+void host_share_started(struct host_share *share)
+{
+    share->starting--;
+}
+
+void host_share_return(struct host_share *share, const struct sandbox_spec *needs)
+{
+    share->jobs--;
+    share->vcpus -= needs->vcpus;
+    share->memory_mib -= needs->memory_mib;
+}

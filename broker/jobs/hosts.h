@@ -1,0 +1,20 @@
+/* How much of each host jobs have taken. They get a share of its room, a few vCPUs for each core,
+ * and a few starts at a time, so that a burst leaves it fit for interactive work. */
+#pragma once
+
+#include "nodes.h"
+
+/* `needs` has its sizes filled in, as in a lane. */
+
+/* Chooses among the hosts that take one more such job now. It changes nothing. */
+bool hosts_choose(const struct sandbox_spec *needs, struct placement *placement, struct error *err);
+
+/* Whether some host could run it if that were idle. So it is while no host is known. */
+bool hosts_could_run(const struct sandbox_spec *needs, struct error *err);
+
+struct host_share;
+
+/* Counts a job, as starting until host_share_started. */
+struct host_share *host_share_take(const char *node, const struct sandbox_spec *needs);
+void host_share_started(struct host_share *share);
+void host_share_return(struct host_share *share, const struct sandbox_spec *needs);

@@ -1,0 +1,50 @@
+/* Whose job goes next. Pure, and it knows only counts, so its cost does not grow with the queue.
+ *
+ * Jobs that rank alike and need the same of a host share a lane, and leave it in order. The tenant
+ * with the fewest running jobs goes first, and of its lanes the one of the highest priority, with
+ * retries before first attempts. Equals take turns. A blocked lane holds no other back. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "common/core/list.h"
+
+/* The caller owns these structs, links them, and keeps `depth` and `running` up to date. */
+struct queue_lane {
+    TAILQ_ENTRY(queue_lane) link;
+    struct queue_tenant *tenant;
+    int64_t priority;
+    bool is_retry;
+    uint64_t depth;
+    uint64_t served_turn;
+    uint64_t blocked_until; /* a round */
+};
+
+struct queue_tenant {
+    TAILQ_ENTRY(queue_tenant) link;
+    TAILQ_HEAD(, queue_lane) lanes;
+    uint64_t running;
+    uint64_t served_turn;
+};
+
+struct queue {
+    TAILQ_HEAD(, queue_tenant) tenants;
+    uint64_t turn;
+    uint64_t round;
+};
+
+/* NULL if every lane is empty or blocked. */
+struct queue_lane *queue_next(const struct queue *queue);
+
+/* The lane's first job has had its turn. */
+void queue_note_served(struct queue *queue, struct queue_lane *lane);
+
+/* No host has room for this lane's jobs, until queue_unblock. */
+void queue_block(const struct queue *queue, struct queue_lane *lane);
+void queue_unblock(struct queue *queue);
+
+uint64_t queue_tenant_depth(const struct queue_tenant *tenant);
+
+/* How long to wait after that many failures: `first_ms`, doubled each time, up to `max_ms`. */
+uint64_t queue_backoff_ms(uint64_t failures, uint64_t first_ms, uint64_t max_ms);
