@@ -4,8 +4,8 @@
 #include <sys/param.h>
 
 #include "cluster/cluster.h"
-#include "cluster/excerpt.h"
 #include "common/core/clock.h"
+#include "common/core/excerpt.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
 #include "jobs.h"
