@@ -14,7 +14,7 @@
 enum {
     /* The credit that each direction starts with. Old agents rely on it, so it never changes. */
     WINDOW = 512 * 1024,
-    CREDIT_BATCH = WINDOW / 4,
+    CREDIT_BATCH = WINDOW / 2,
 };
 
 struct stream {

@@ -36,8 +36,9 @@ static void add_machine(const struct vmm_spec *spec, struct buffer *out)
          */
         option(out, "-accel", "tcg,tb-size=64%s", spec->vcpus > 1 ? ",thread=single" : "");
     }
-    /* With "fast" string instructions, guests copy memory in a way that is emulated bytewise. */
-    option(out, "-cpu", "%s", vmm_host.kvm ? "host" : "max,erms=off,fsrm=off");
+    /* With "fast" string instructions, guests copy memory in a way that is emulated bytewise. A
+     * fifth level of page tables would lengthen every miss of the emulated TLB. */
+    option(out, "-cpu", "%s", vmm_host.kvm ? "host" : "max,erms=off,fsrm=off,la57=off");
     option(out, "-smp", "%" PRIu64, spec->vcpus);
     option(out, "-m", "%" PRIu64, spec->memory_mib);
     option(out, "-object",

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <net/if.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -68,6 +69,13 @@ static void tune_heap(void)
     mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
 }
 
+/* The agent keeps its share of the CPU, but does not interrupt a command each time that it has
+ * something to hear of. It then finds several events at once, and answers them in one write. */
+static void batch_wakeups(void)
+{
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+}
+
 /* The kernel then gives it 127.0.0.1 and ::1. */
 static bool raise_loopback(struct error *err)
 {
@@ -83,5 +91,6 @@ bool tuning_apply(struct error *err)
 {
     apply_settings();
     tune_heap();
+    batch_wakeups();
     return raise_limits(err) && raise_loopback(err);
 }

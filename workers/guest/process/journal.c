@@ -151,13 +151,17 @@ void journal_release(struct journal *journal)
     journal->held = false;
 }
 
+bool journal_is_within_budget(const struct journal *journal)
+{
+    return journal->budget->used <= journal->budget->limit;
+}
+
 bool journal_is_full(const struct journal *journal)
 {
     if (!journal->held || journal->hold == journal->end) {
         return false;
     }
-    return journal->end - journal->hold >= JOURNAL_LEAD ||
-           journal->budget->used > journal->budget->limit;
+    return journal->end - journal->hold >= JOURNAL_LEAD || !journal_is_within_budget(journal);
 }
 
 /* The index of the record that holds `offset`, or the count of records for the end. */

@@ -14,7 +14,7 @@
 enum {
     /* A client that resumes is behind by whatever lay in the buffers on the way to it. */
     JOURNAL_HISTORY = 8 * MIB,
-    /* How far the writer may run ahead of a hold. */
+    /* A writer that is this far ahead of a hold stops. */
     JOURNAL_LEAD = 4 * STREAM_CHUNK,
 };
 
@@ -65,6 +65,9 @@ void journal_release(struct journal *journal);
 
 /* Whether the writer should wait for the hold to move. */
 bool journal_is_full(const struct journal *journal);
+
+/* False while holds keep more than the budget allows. Writers should then add little at a time. */
+bool journal_is_within_budget(const struct journal *journal);
 
 /* Where a reader that has `offset` bytes goes on. If that is not in the journal, it is the oldest
  * byte kept, marked as a gap. */

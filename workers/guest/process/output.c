@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/param.h>
+#include <sys/uio.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -17,7 +18,7 @@ enum {
     LATE_OUTPUT_MS = 200,
     /* Fewer switches between a busy writer and the agent. Also more than a terminal can hold. */
     LARGE_PIPE = 1 * MIB,
-    READS_PER_TURN = LARGE_PIPE / STREAM_CHUNK,
+    BLOCKS_MAX = LARGE_PIPE / STREAM_CHUNK,
 };
 
 struct source {
@@ -42,7 +43,7 @@ struct output {
 };
 
 /* Every read goes here. A journal keeps a well-filled block, which saves a copy. */
-static uint8_t *block;
+static struct iovec blocks[BLOCKS_MAX];
 
 static void on_readable(uv_poll_t *watcher, int status, int events);
 static void check_progress(void *context);
@@ -75,53 +76,78 @@ static void set_stalled(struct output *output, bool stalled)
     }
 }
 
-static void record_block(struct source *source, size_t size)
+static void enlarge(struct source *source)
 {
-    struct feed *feed = source->output->feed;
-    if (size < STREAM_CHUNK / 2) {
-        journal_append(feed_journal(feed), source->kind, BYTES_OF(block, size));
-    } else {
-        journal_adopt(feed_journal(feed), source->kind, TAKE(block), size);
-        if (!source->enlarged && fcntl(source->fd, F_GETPIPE_SZ) < LARGE_PIPE) {
-            fcntl(source->fd, F_SETPIPE_SZ, LARGE_PIPE);
-        }
-        source->enlarged = true;
+    if (!source->enlarged && fcntl(source->fd, F_GETPIPE_SZ) < LARGE_PIPE) {
+        fcntl(source->fd, F_SETPIPE_SZ, LARGE_PIPE);
     }
-    feed_publish(feed);
+    source->enlarged = true;
 }
 
-/* Reads once, and returns whether there may be more at once. */
-static bool read_block(struct source *source)
+static void record_blocks(struct source *source, size_t size)
+{
+    struct feed *feed = source->output->feed;
+    for (struct iovec *block = blocks; size > 0; block++) {
+        size_t filled = MIN(size, STREAM_CHUNK);
+        if (filled < STREAM_CHUNK / 2) {
+            journal_append(feed_journal(feed), source->kind, BYTES_OF(block->iov_base, filled));
+        } else {
+            journal_adopt(feed_journal(feed), source->kind, TAKE(block->iov_base), filled);
+            enlarge(source);
+        }
+        feed_publish(feed);
+        size -= filled;
+    }
+}
+
+/* A busy pipe is emptied by one call. Each call wakes the writer, and a switch to it and back costs
+ * an emulator more than copying a block. */
+static size_t prepare_blocks(const struct source *source)
+{
+    struct feed *feed = source->output->feed;
+    bool is_busy = source->enlarged && feed != NULL;
+    size_t count = is_busy && journal_is_within_budget(feed_journal(feed)) ? BLOCKS_MAX : 1;
+    for (size_t i = 0; i < count; i++) {
+        if (blocks[i].iov_base == NULL) {
+            blocks[i] = (struct iovec){memory_resize(NULL, STREAM_CHUNK), STREAM_CHUNK};
+        }
+    }
+    return count;
+}
+
+/* Reads once. Returns how much came if there may be more at once, or else 0. */
+static size_t read_blocks(struct source *source)
 {
     struct output *output = source->output;
     if (output->feed != NULL && journal_is_full(feed_journal(output->feed))) {
         set_stalled(output, true);
-        return false;
+        return 0;
     }
-    if (block == NULL) {
-        block = memory_resize(NULL, STREAM_CHUNK);
-    }
-    ssize_t size = read(source->fd, block, STREAM_CHUNK);
+    size_t count = prepare_blocks(source);
+    ssize_t size = readv(source->fd, blocks, (int)count);
     if (size < 0 && errno == EAGAIN) {
         source->owed = 0;
-        return false;
+        return 0;
     }
     if (size <= 0) { /* a terminal's end is EIO */
         close_source(source);
-        return false;
+        return 0;
     }
     source->owed -= MIN(source->owed, (size_t)size);
     if (output->feed != NULL) {
-        record_block(source, (size_t)size);
+        record_blocks(source, (size_t)size);
     }
-    return size == STREAM_CHUNK || output->exited;
+    return (size_t)size == count * STREAM_CHUNK || output->exited ? (size_t)size : 0;
 }
 
 static void read_source(struct source *source)
 {
-    int reads = 0;
-    while (read_block(source) && (++reads < READS_PER_TURN || source->owed > 0)) {
-    }
+    size_t total = 0;
+    size_t size = 0;
+    do {
+        size = read_blocks(source);
+        total += size;
+    } while (size > 0 && (total < LARGE_PIPE || source->owed > 0));
 }
 
 static bool is_at_end(const struct output *output)

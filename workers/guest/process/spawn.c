@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/sched.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <string.h>
@@ -102,7 +103,8 @@ static void become_program(struct child *child)
     sigset_t none;
     sigemptyset(&none);
     if (setsid() < 0 || !connect_descriptors(child) || !become_user(child->plan->user) ||
-        sigprocmask(SIG_SETMASK, &none, NULL) != 0) {
+        sigprocmask(SIG_SETMASK, &none, NULL) != 0 ||
+        sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0}) != 0) {
         return;
     }
     child->step = STEP_ENTER_FOLDER;

@@ -1,6 +1,6 @@
 /* An emulator translates code on first use, and a restored guest copies each page on first write.
  * WARM_UP pays for both before a client is waiting. Its commands take the road that a client's
- * do: the agent calls itself over a private mux. */
+ * do: the agent calls itself over a private mux, as the usual user and in that user's home. */
 #include "warm_up.h"
 
 #include <errno.h>
@@ -8,6 +8,7 @@
 
 #include "bind.h"
 #include "common/core/memory.h"
+#include "common/core/text.h"
 #include "common/stream/mux.h"
 #include "identity.h"
 #include "process/control.h"
@@ -50,13 +51,19 @@ static void on_broken(void *context, const struct error *err)
     mux_close(TAKE(warm_up->server), err);
 }
 
+/* An image need have neither a shell, nor a home that its user may enter. */
+static bool is_quirk_of_image(const struct error *err)
+{
+    return err->code == ERR_NO_PROGRAM || text_equal(err->detail, "cwd");
+}
+
 static void on_command_done(void *context, const void *reply, const struct error *err)
 {
     AUTO_FREE struct warm_up *warm_up = context;
     mux_close(warm_up->caller, NULL);
     mux_close(warm_up->server, NULL);
     process_forget(PROCESS_ID);
-    stream_answer(warm_up->stream, NULL, err == NULL || err->code == ERR_NO_PROGRAM ? NULL : err);
+    stream_answer(warm_up->stream, NULL, err == NULL || is_quirk_of_image(err) ? NULL : err);
 }
 
 static void run_script(struct warm_up *warm_up, const char *script)
@@ -67,7 +74,6 @@ static void run_script(struct warm_up *warm_up, const char *script)
     struct attach_request request = {
         .process.id = PROCESS_ID,
         .command.argv = {argv, COUNT_OF(argv)},
-        .command.cwd = "/",
         .command.user = user_find(USUAL_UID, &user, &no_such_user) ? user.name : "root",
         .command.timeout_ms = TIMEOUT_MS,
     };

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/core/memory.h"
+#include "common/core/text.h"
 #include "kernel_file.h"
 
 #define CGROUPS "/sys/fs/cgroup"
@@ -28,6 +29,7 @@ static int folder = -1;
 static uint64_t pids_max;
 static uint64_t journal_budget;
 static bool frozen;
+static bool freezer_is_on;
 
 static uint64_t read_number(const char *path)
 {
@@ -86,23 +88,40 @@ uint64_t workload_journal_budget(void)
     return journal_budget;
 }
 
-static bool set_frozen(bool wanted, struct error *err)
+static bool is_empty(void)
 {
-    if (frozen != wanted && !kernel_file_write(folder, "cgroup.freeze", wanted ? "1" : "0", err)) {
+    struct kernel_text storage;
+    const char *events = kernel_file_read(folder, "cgroup.events", &storage);
+    return !text_is_empty(events) && kernel_text_number(events, "populated ") == 0;
+}
+
+static bool set_freezer(bool on, struct error *err)
+{
+    if (freezer_is_on != on && !kernel_file_write(folder, "cgroup.freeze", on ? "1" : "0", err)) {
         return false;
     }
-    frozen = wanted;
+    freezer_is_on = on;
     return true;
 }
 
+/* An empty workload stays empty while the agent starts nothing. Leaving the kernel's freezer alone
+ * then spares every create the thaw. */
 bool workload_freeze(struct error *err)
 {
-    return set_frozen(true, err);
+    if (!is_empty() && !set_freezer(true, err)) {
+        return false;
+    }
+    frozen = true;
+    return true;
 }
 
 bool workload_thaw(struct error *err)
 {
-    return set_frozen(false, err);
+    if (!set_freezer(false, err)) {
+        return false;
+    }
+    frozen = false;
+    return true;
 }
 
 bool workload_is_frozen(void)
@@ -113,6 +132,9 @@ bool workload_is_frozen(void)
 /* Some calls never finish, such as one that waits on a FUSE daemon which is frozen already. */
 void workload_await_frozen(void)
 {
+    if (!freezer_is_on) {
+        return;
+    }
     AUTO_CLOSE int events = openat(folder, "cgroup.events", O_RDONLY | O_CLOEXEC);
     struct pollfd change = {.fd = events, .events = POLLPRI};
     struct kernel_text storage;
