@@ -66,6 +66,18 @@ def test_a_file_larger_than_memory(sandbox):
     assert agent_peak_kib < 32 << 10
 
 
+def test_a_range_too_large_to_cache_is_exact(shared_sandbox):
+    """It is read past the page cache, in whole blocks, and must see writes that are not synced."""
+    first, size = 4099, 260 * MIB + 5
+    marks = {first: b"<", first + MIB // 2: b"|", first + size - 1: b">"}
+    expected = bytearray(size)
+    for offset, mark in marks.items():
+        shared_sandbox.sh(f"printf '{mark.decode()}' | dd of=wide bs=1 seek={offset} conv=notrunc")
+        expected[offset - first] = mark[0]
+    answer = get(shared_sandbox, "wide", headers={"Range": f"bytes={first}-"})
+    assert hashlib.md5(answer.body).digest() == hashlib.md5(expected).digest()
+
+
 def test_many_transfers_at_once(shared_sandbox):
     def transfer(number):
         content = random.Random(number).randbytes(700_000)

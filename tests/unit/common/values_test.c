@@ -54,6 +54,23 @@ static void base64_is_strict(void **state)
     assert_string_equal(buffer_text(&out), "hi\xff!");
 }
 
+static void base64_of_any_length_decodes_to_itself(void **state)
+{
+    uint8_t bytes[300];
+    for (size_t i = 0; i < sizeof(bytes); i++) {
+        bytes[i] = (uint8_t)(i * 167);
+    }
+    for (size_t size = 1; size <= sizeof(bytes); size++) {
+        AUTO_BUFFER text = {0};
+        AUTO_BUFFER decoded = {0};
+        buffer_append_text(&text, "!");
+        base64_encode(BYTES_OF(bytes, size), &text);
+        assert_true(base64_decode(bytes_after(buffer_bytes(&text), 1), &decoded));
+        assert_int_equal(decoded.size, size);
+        assert_memory_equal(decoded.data, bytes, size);
+    }
+}
+
 static void only_what_is_not_utf8_is_replaced(void **state)
 {
     AUTO_BUFFER out = {0};
@@ -119,6 +136,7 @@ int main(void)
         cmocka_unit_test(durations_are_exact),
         cmocka_unit_test(numbers_are_digits_within_a_bound),
         cmocka_unit_test(base64_is_strict),
+        cmocka_unit_test(base64_of_any_length_decodes_to_itself),
         cmocka_unit_test(only_what_is_not_utf8_is_replaced),
         cmocka_unit_test(ids_sort_by_age),
         cmocka_unit_test(digests_and_times_have_their_standard_form),

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/param.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
 
 #include "common/core/memory.h"
@@ -14,11 +15,14 @@ enum {
     /* The files of /proc claim to be empty, and those of /sys to be one page. */
     CLAIMED_SIZE_MAX = 4096,
     UNSIZED_FILE_MAX = 16 * MIB,
+    DIRECT_ALIGNMENT = 4096,
 };
 
 struct reading {
     int fd;
+    uint64_t offset;
     uint64_t left;
+    bool is_direct;
 };
 
 static struct file_span span_of(const struct file_read_request *request, uint64_t size)
@@ -51,6 +55,53 @@ static bool read_whole(struct job *job, struct file_span *span, struct error *er
     return true;
 }
 
+/* Passing such a span through the page cache would only evict the workload's pages, and the
+ * cache's upkeep costs several times as much as the read. */
+static bool outgrows_cache(uint64_t length)
+{
+    struct sysinfo system;
+    return sysinfo(&system) == 0 && length > (uint64_t)system.totalram * system.mem_unit / 2;
+}
+
+static void set_direct(struct reading *reading, bool wanted)
+{
+    int flags = fcntl(reading->fd, F_GETFL) & ~O_DIRECT;
+    reading->is_direct =
+        fcntl(reading->fd, F_SETFL, flags | (wanted ? O_DIRECT : 0)) == 0 && wanted;
+}
+
+/* Reads the whole blocks around the bytes wanted. `out` is empty, and stays so if they do not all
+ * come. */
+static bool read_direct(const struct reading *reading, size_t wanted, struct buffer *out)
+{
+    size_t lead = reading->offset % DIRECT_ALIGNMENT;
+    size_t size = roundup(lead + wanted, DIRECT_ALIGNMENT);
+    uint8_t *room = buffer_reserve(out, DIRECT_ALIGNMENT + size);
+    size_t padding = DIRECT_ALIGNMENT - (uintptr_t)room % DIRECT_ALIGNMENT;
+    if (lseek(reading->fd, (off_t)(reading->offset - lead), SEEK_SET) < 0 ||
+        read(reading->fd, room + padding, size) < (ssize_t)(lead + wanted)) {
+        return false;
+    }
+    out->size = padding + lead + wanted;
+    buffer_consume(out, padding + lead);
+    return true;
+}
+
+/* Whatever makes a direct read fail, an ordinary one either mends or explains. */
+static ssize_t read_batch(struct reading *reading, size_t wanted, struct buffer *out)
+{
+    if (reading->is_direct) {
+        if (read_direct(reading, wanted, out)) {
+            return (ssize_t)wanted;
+        }
+        set_direct(reading, false);
+        if (lseek(reading->fd, (off_t)reading->offset, SEEK_SET) < 0) {
+            return -1;
+        }
+    }
+    return disk_read(reading->fd, wanted, out);
+}
+
 static bool begin(struct job *job, struct error *err)
 {
     struct reading *reading = job->state;
@@ -69,7 +120,11 @@ static bool begin(struct job *job, struct error *err)
             return path_error(err, errno, "read", job->path);
         }
         posix_fadvise(reading->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+        reading->offset = span.offset;
         reading->left = span.length;
+        if (outgrows_cache(span.length)) {
+            set_direct(reading, true);
+        }
     }
     span.modified_at = entry_modified_at(&status);
     outbox_add(&job->parts, PART_SPAN, file_span_type(), &span);
@@ -83,13 +138,14 @@ static bool read_step(struct job *job, struct error *err)
         return false;
     }
     size_t wanted = MIN(reading->left, job->batch);
-    ssize_t got = disk_read(reading->fd, wanted, &job->data);
+    ssize_t got = read_batch(reading, wanted, &job->data);
     if (got < 0) {
         return path_error(err, errno, "read", job->path);
     }
     if ((size_t)got < wanted) {
         return error_set(err, ERR_CONFLICT, "the file shrank while it was being read");
     }
+    reading->offset += wanted;
     reading->left -= wanted;
     job->finished = reading->left == 0;
     return true;

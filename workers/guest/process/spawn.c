@@ -219,7 +219,8 @@ bool spawn(const struct spawn_plan *plan, struct spawned *spawned, struct error 
 {
     struct child child = {.plan = plan, .fds = {-1, -1, -1}};
     *spawned = (struct spawned){.input = -1, .output = -1, .errors = -1};
-    bool started = open_descriptors(&child, spawned, err) && start_child(&child, &spawned->pid, err);
+    bool started =
+        open_descriptors(&child, spawned, err) && start_child(&child, &spawned->pid, err);
     for (size_t i = 0; i < COUNT_OF(child.fds); i++) {
         descriptor_release(&child.fds[i]);
     }
