@@ -1,5 +1,6 @@
 """Running commands in a sandbox, and streaming their output."""
 
+import shlex
 from collections.abc import Iterator
 
 from harness import Cluster, Sandbox, resident_kib
@@ -23,12 +24,24 @@ for _ in range({2 * BATCH}):
 print(*times[{BATCH}:])
 """
 
+# The cheapest way to take a program's output: a large pipe, and a reader that drops what it gets.
+PIPE_READER = f"""
+import fcntl, os, time
+fcntl.fcntl(0, fcntl.F_SETPIPE_SZ, {MIB})
+space = bytearray({MIB})
+start = time.perf_counter()
+while os.readv(0, [space]):
+    pass
+print((time.perf_counter() - start) * 1000)
+"""
+
 
 def measure(bench: Bench) -> Iterator[Result]:
     with bench.cluster(pool=0) as cluster:
         bare = BareQemu(cluster)
         with cluster.api.create() as sandbox:
             yield exec_true(bench, sandbox)
+            yield round_trip(bench, sandbox)
             yield from streaming(bench, cluster, sandbox, bare)
 
 
@@ -46,23 +59,43 @@ def exec_true(bench: Bench, sandbox: Sandbox) -> Result:
     return Result("exec of true", "ms", execs, "guest's spawn", baseline, target=1.3)
 
 
+def round_trip(bench: Bench, sandbox: Sandbox) -> Result:
+    """What every exec pays before the agent does any work."""
+    timings = Timings()
+    with Client(sandbox.api) as client:
+        result = client.call("POST", f"{sandbox.path}/exec", {"command": ["true"]})
+        for _ in range(BATCH * bench.samples):
+            with timings.sample():
+                client.call("GET", f"{sandbox.path}/processes/{result['process_id']}")
+    return Result("a question to the guest's agent", "ms", timings)
+
+
 def streaming(bench: Bench, cluster: Cluster, sandbox: Sandbox, bare: BareQemu) -> Iterator[Result]:
     size_mib, runs = (32, 1) if bench.quick else (1024, 3)
     baseline = bare.channel_rates(size_mib * MIB, runs)
 
     relays = [cluster.pid("gateway"), cluster.pid("worker-1")]
     before_kib = sum(resident_kib(pid) for pid in relays)
-    timings = Timings()
+    timings, piped = Timings(), Timings()
     command = ["dd", "if=/dev/zero", "bs=1M", f"count={size_mib}", "status=none"]
     with Client(sandbox.api) as client:
         for _ in range(runs):
             with timings.sample():
                 received = client.drain_command(sandbox.path, command)
             assert received >= size_mib * MIB * 4 / 3, "less came than the output's base64"
+            pipeline = f"{shlex.join(command)} | python3 -Sc {shlex.quote(PIPE_READER)}"
+            piped.append(float(sandbox.sh(pipeline)))
     growth_kib = sum(resident_kib(pid, "VmHWM") for pid in relays) - before_kib
 
     rates = [size_mib / (milliseconds / 1000) for milliseconds in timings]
     name = f"streaming {size_mib} MiB of output"
     yield Result(name, "MiB/s", rates, "raw channel", baseline, target=0.5, higher_is_better=True)
+    # The guest's one vCPU runs the pipe and the channel in turn, so their times add up.
+    ceiling = [
+        1 / (milliseconds / 1000 / size_mib + 1 / channel)
+        for milliseconds, channel in zip(piped, baseline, strict=True)
+    ]
+    name = "the same, beside what the guest's pipe allows"
+    yield Result(name, "MiB/s", rates, "pipe, then channel", ceiling, higher_is_better=True)
     name = "peak growth of gateway and worker meanwhile"
     yield Result(name, "MiB", [growth_kib / 1024], "budget", [FLAT_MEMORY_MIB], target=1)
