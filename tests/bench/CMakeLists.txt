@@ -3,11 +3,14 @@
 add_executable(first-answer first_answer.c)
 target_link_libraries(first-answer PRIVATE common)
 
+add_executable(first-command first_command.c)
+target_link_libraries(first-command PRIVATE common)
+
 add_executable(raw-guest raw_guest.c)
 target_link_libraries(raw-guest PRIVATE warren_flags -static)
 
 add_executable(fake-workers fake_workers.c)
 target_link_libraries(fake-workers PRIVATE common)
 
-set_target_properties(fake-workers first-answer raw-guest PROPERTIES
+set_target_properties(fake-workers first-answer first-command raw-guest PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)

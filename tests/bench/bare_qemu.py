@@ -78,8 +78,8 @@ class BareQemu:
 
             yield [DESCRIPTOR_SOCKET.sub(replace, each) for each in arguments], ours, theirs
 
-    def restore(self, timings: Timings) -> None:
-        """Takes one sample: from QEMU's start to the first answer of the guest's agent."""
+    def restore(self, timings: Timings, caller: str = "first-answer") -> None:
+        """Takes one sample: from QEMU's start until `caller` has its answer from the agent."""
         _copy_sparse(self._saved_disk, self._disk)
         with ExitStack() as stack:
             arguments, ours, theirs = stack.enter_context(self._sockets(self._arguments))
@@ -95,7 +95,7 @@ class BareQemu:
             ]
             ours["monitor"].sendall("".join(map(json.dumps, commands)).encode())
             greeter = stack.enter_context(
-                _running([str(BUILD / "bench/first-answer")], stdin=ours["channel"].fileno())
+                _running([str(BUILD / "bench" / caller)], stdin=ours["channel"].fileno())
             )
             assert greeter.stdout and greeter.stdout.readline() == b"greeted\n"
             with timings.sample():

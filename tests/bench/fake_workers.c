@@ -55,6 +55,12 @@ static void destroy(struct bus_exchange *exchange, const void *request)
     bus_answer(exchange, &status, NULL);
 }
 
+static void run_job(struct bus_exchange *exchange, const void *request)
+{
+    struct job_progress progress = {.finished = true, .result.exit.status = EXIT_EXITED};
+    bus_answer(exchange, &progress, NULL);
+}
+
 static void list(struct bus_exchange *exchange, const void *request)
 {
     const struct map *sandboxes = &worker_of(exchange)->sandboxes;
@@ -81,7 +87,11 @@ static void beat(void *context)
 static bool add_worker(uint64_t number, uint64_t count, struct error *err)
 {
     static const struct bus_route routes[] = {
-        {CALL_START, start}, {CALL_DESTROY, destroy}, {CALL_INVENTORY, list}};
+        {CALL_START, start},
+        {CALL_DESTROY, destroy},
+        {CALL_INVENTORY, list},
+        {CALL_RUN_JOB, run_job},
+    };
     static const struct template_info base = {"base", "sha256:fake"};
     struct worker *worker = NEW(struct worker);
     worker->service = (struct bus_service){.routes = routes, .route_count = COUNT_OF(routes)};

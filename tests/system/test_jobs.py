@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
 from harness import Api, output_of, wait_until
 
 UNFINISHED = ("queued", "running")
@@ -190,7 +191,7 @@ def test_a_webhook_does_not_reach_loopback(api):
 def test_another_tenant_sees_nothing(api):
     batch = api.post("/v1/jobs:batch", {"jobs": [sh("true")]}).expect(202)
     api.request("PUT", "/v1/tenants/job-stranger", {})
-    key = api.post("/v1/keys", {"tenant": "job-stranger", "role": "member"}).json["key"]
+    key = api.post("/v1/keys", {"tenant": "job-stranger", "role": "member"}).json["secret"]
     stranger = Api(api.url, key)
     path = f"/v1/jobs/{batch['job_ids'][0]}"
     for suffix in ("", "/events", "/artifacts", "/artifacts/a"):
