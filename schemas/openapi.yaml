@@ -1197,6 +1197,7 @@ paths:
           application/json:
             schema:
               type: object
+              additionalProperties: false
               properties:
                 name: {type: string, maxLength: 256}
                 tenant: {type: string, description: Only an operator may name another.}

@@ -5,7 +5,8 @@
 #define KEY_IDEMPOTENCY "warren:idempotency:%s:%s"
 
 /* A session's UUID -> hash, kept for a day: record (session_record), kind, attaches, updated_at,
- * command (until the process has started), state (once it is closed, failed or revoked). */
+ * command (until the process has started), state (once it is closed, failed or revoked). While
+ * it holds a command, it expires with its tokens. */
 #define KEY_SESSION "warren:session:%s"
 /* A session's UUID -> who holds the seat of its one client. It expires unless renewed. */
 #define KEY_SESSION_SEAT "warren:session-seat:%s"

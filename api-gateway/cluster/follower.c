@@ -19,6 +19,7 @@ struct follower {
     struct stream *stream;          /* NULL between attaches */
     uint64_t sequence;              /* of the next piece */
     bool started;
+    bool is_named; /* the present stream has named its process */
     bool paused;
     bool searching; /* guest_find holds a pointer to this follower */
     bool closed;
@@ -79,11 +80,12 @@ static void on_output(struct follower *follower, const struct part *part)
 static void on_part(void *context, const struct part *part)
 {
     struct follower *follower = context;
-    if (part->kind == PART_PROCESS) {
+    if (part->kind == PART_PROCESS && !follower->is_named) {
+        follower->is_named = true;
         on_process(follower, part->message);
-    } else if (!follower->started) {
+    } else if (part->kind == PART_PROCESS || !follower->is_named) {
         struct error err;
-        error_set(&err, ERR_PROTOCOL, "the guest did not name the process first");
+        error_set(&err, ERR_PROTOCOL, "the guest must name the process first, and only once");
         end(follower, NULL, &err);
     } else if (part->kind == PART_POSITION) {
         on_position(follower, part->message);
@@ -153,6 +155,7 @@ static void on_stream_end(void *context, const struct error *err)
 static void attach(struct follower *follower)
 {
     static const struct stream_handler handler = {.on_part = on_part, .on_end = on_stream_end};
+    follower->is_named = false;
     follower->stream = guest_open(&follower->guest, METHOD_ATTACH, follower->request);
     stream_set_handler(follower->stream, &handler, follower);
     if (follower->paused) {

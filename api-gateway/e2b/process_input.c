@@ -3,6 +3,7 @@
 #include "rpc.h"
 #include "rpc_stream.h"
 #include "web/body.h"
+#include "web/claims.h"
 #include "web/fields.h"
 
 struct input {
@@ -10,6 +11,7 @@ struct input {
     struct rpc_stream *response; /* NULL for a unary call */
     struct stream *stream;       /* NULL until the process is named */
     struct buffer unread;        /* the start of a message of StreamInput's */
+    size_t claimed;              /* the most that `unread` has held */
     size_t acks_due;
     bool is_complete; /* nothing more will be sent */
 };
@@ -122,13 +124,27 @@ static bool take_message(struct input *input, struct bytes text, struct error *e
     return true;
 }
 
+static bool hold_unread(struct input *input, struct bytes bytes, struct error *err)
+{
+    buffer_append(&input->unread, bytes);
+    if (input->unread.size <= input->claimed) {
+        return true;
+    }
+    size_t growth = input->unread.size - input->claimed;
+    input->claimed += growth;
+    return request_claim_memory(input->request, growth, err);
+}
+
 static void on_body(void *context, struct bytes bytes)
 {
     struct input *input = context;
-    buffer_append(&input->unread, bytes);
+    struct error err;
+    if (!hold_unread(input, bytes, &err)) {
+        request_fail(input->request, &err);
+        return;
+    }
     struct bytes rest = buffer_bytes(&input->unread);
     struct bytes message = NO_BYTES;
-    struct error err;
     enum envelope_result result = ENVELOPE_NEED_MORE;
     do {
         result = envelope_read(&rest, &message, &err);

@@ -63,11 +63,8 @@ static void serve_message(struct request *request)
     const struct rpc_method *method = find_method(request->http->path);
     struct bytes message = buffer_bytes(&request->body);
     struct error err;
-    if (method->kind == RPC_UNARY || open_only_envelope(message, &message, &err)) {
-        request->json = body_parse_object(message, &err);
-    }
-    buffer_free(&request->body);
-    if (request->json != NULL) {
+    if ((method->kind == RPC_UNARY || open_only_envelope(message, &message, &err)) &&
+        body_parse(request, message, &err)) {
         method->serve(request);
     } else {
         request_fail(request, &err);

@@ -34,7 +34,7 @@ static const struct {
 
 static const char *const network_fields[] = {
     "allowPublicTraffic", "maskRequestHost", "denyOut",    "allowOut", "rules",
-    "dnsServers",         "egressProxy",     "httpsPorts",
+    "dnsServers",         "egressProxy",     "httpsPorts", NULL,
 };
 
 static bool refuse(struct error *err, const char *what, const char *why)
@@ -57,33 +57,6 @@ static bool check_features(const json_t *body, struct error *err)
     }
     /* Even an empty one has the client start a gateway that the guest lacks. */
     return field_get(body, "mcp") == NULL || refuse(err, "mcp", "there is no MCP gateway template");
-}
-
-static bool is_network_field(const char *name)
-{
-    for (size_t i = 0; i < COUNT_OF(network_fields); i++) {
-        if (text_equal(name, network_fields[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Elsewhere an unknown field is ignored, but here it could be a restriction. */
-static bool check_network_fields(const json_t *body, struct error *err)
-{
-    json_t *network = NULL;
-    if (!field_object(body, "network", &network, err)) {
-        return false;
-    }
-    const char *name = NULL;
-    json_t *value = NULL;
-    json_object_foreach(network, name, value) {
-        if (!is_network_field(name) && !json_is_null(value)) {
-            return error_set(err, ERR_UNSUPPORTED, "network.%.64s is not supported", name);
-        }
-    }
-    return true;
 }
 
 static bool is_address_range(const char *text)
@@ -138,7 +111,8 @@ static bool read_options(struct request *request, struct sandbox_spec *spec, str
 {
     const json_t *body = request->json;
     struct e2b_options options = {.is_public = true};
-    if (!check_network_fields(body, err) || !read_denials(request, &options, err) ||
+    if (!field_only(body, "network", network_fields, err) ||
+        !read_denials(request, &options, err) ||
         !field_bool(body, "network.allowPublicTraffic", &options.is_public, err) ||
         !read_host_mask(body, &options.mask_request_host, err) ||
         !field_bool(body, "autoResume.enabled", &options.auto_resume, err)) {

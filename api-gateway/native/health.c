@@ -45,10 +45,10 @@ static void handle_openapi(struct request *request)
 }
 
 const struct route native_health_routes[] = {
-    {"GET", "/health", .handle = handle_alive, .access = ACCESS_OPEN},
-    {"GET", "/healthz", .handle = handle_alive, .access = ACCESS_OPEN},
-    {"GET", "/livez", .handle = handle_alive, .access = ACCESS_OPEN},
-    {"GET", "/readyz", .handle = handle_ready, .access = ACCESS_OPEN},
-    {"GET", "/openapi.json", .handle = handle_openapi, .access = ACCESS_OPEN},
+    {"GET", "/health", handle_alive, ACCESS_OPEN, .body = BODY_STREAMED},
+    {"GET", "/healthz", handle_alive, ACCESS_OPEN, .body = BODY_STREAMED},
+    {"GET", "/livez", handle_alive, ACCESS_OPEN, .body = BODY_STREAMED},
+    {"GET", "/readyz", handle_ready, ACCESS_OPEN, .body = BODY_STREAMED},
+    {"GET", "/openapi.json", handle_openapi, ACCESS_OPEN, .body = BODY_STREAMED},
     {0},
 };

@@ -13,14 +13,6 @@ enum {
     ROWS_DEFAULT = 24,
 };
 
-static bool is_one_of(const char *text, const char *const *choices)
-{
-    while (*choices != NULL && !text_equal(text, *choices)) {
-        choices++;
-    }
-    return *choices != NULL;
-}
-
 static bool refuse_feature(struct error *err, const char *field, const char *why)
 {
     error_set(err, ERR_UNSUPPORTED, "%s is not supported: %s", field, why);
@@ -42,26 +34,8 @@ static bool check_runtime(const json_t *body, struct error *err)
     };
     const char *runtime = known[0];
     return field_text(body, "runtime", &runtime, err) &&
-           (is_one_of(runtime, known) ||
+           (text_is_one_of(runtime, known) ||
             error_invalid(err, "runtime", "there is no runtime '%.64s'", runtime));
-}
-
-/* In a policy, a misspelt key could drop a restriction unnoticed. */
-static bool check_keys(const json_t *body, const char *field, const char *const *known,
-                       struct error *err)
-{
-    json_t *object = NULL;
-    if (!field_object(body, field, &object, err)) {
-        return false;
-    }
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(object, key, value) {
-        if (!is_one_of(key, known)) {
-            return error_invalid(err, field, "%s has no field '%.64s'", field, key);
-        }
-    }
-    return true;
 }
 
 static bool check_choice(const json_t *body, const char *field, const char *only, const char *why,
@@ -84,8 +58,8 @@ static bool check_network_policy(const json_t *body, struct error *err)
         NULL,
     };
     static const char *const egress_keys[] = {"default_action", "allow", "deny", NULL};
-    return check_keys(body, "network_policy", policy_keys, err) &&
-           check_keys(body, "network_policy.egress", egress_keys, err) &&
+    return field_only(body, "network_policy", policy_keys, err) &&
+           field_only(body, "network_policy.egress", egress_keys, err) &&
            check_choice(body, "network_policy.version", "v1", "the only version is v1", err) &&
            check_choice(body, "network_policy.egress.default_action", "deny", why, err) &&
            check_choice(body, "network_policy.tls_interception", "off", why, err) &&

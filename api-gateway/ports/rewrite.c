@@ -13,8 +13,16 @@ static const char *const kept_from_guest[] = {
     "e2b-sandbox-port", "proxy-authorization", NULL,
 };
 
+/* Alt-Svc names ports that the client cannot reach. The rest have a web server in front of us
+ * fetch one of its own files or private routes. */
+static const char *const kept_from_client[] = {
+    "alt-svc", "x-accel-redirect", "x-lighttpd-send-file", "x-sendfile", NULL,
+};
+
 /* These would outlive the response, and act on all that the origin serves. */
 static const char *const kept_from_api_origin[] = {
+    "cache-control",
+    "cdn-cache-control",
     "clear-site-data",
     "nel",
     "report-to",
@@ -22,18 +30,12 @@ static const char *const kept_from_api_origin[] = {
     "set-cookie",
     "set-cookie2",
     "strict-transport-security",
+    "surrogate-control",
+    "x-accel-expires",
     "x-content-type-options",
     "x-request-id",
     NULL,
 };
-
-static bool is_listed(const char *const *names, const char *name)
-{
-    while (*names != NULL && !text_equal(*names, name)) {
-        names++;
-    }
-    return *names != NULL;
-}
 
 static bool holds_secret(const struct proxy_options *options, const char *text)
 {
@@ -85,7 +87,7 @@ void rewrite_request(const struct http_request *http, const struct proxy_options
                      struct header_list *out)
 {
     for (size_t i = 0; i < http->header_count; i++) {
-        if (!is_listed(kept_from_guest, http->headers[i].name)) {
+        if (!text_is_one_of(http->headers[i].name, kept_from_guest)) {
             pass_header(options, &http->headers[i], out);
         }
     }
@@ -122,10 +124,9 @@ void rewrite_response(const struct http_request *http, const struct proxy_option
     const struct header_list *headers = &response->headers;
     for (size_t i = 0; i < headers->count; i++) {
         const char *name = headers->items[i].name;
-        /* Alt-Svc names ports that the client cannot reach. */
         if (http_is_forwardable(headers->items, headers->count, name) &&
-            !text_equal(name, "alt-svc") &&
-            !(options->shares_api_origin && is_listed(kept_from_api_origin, name))) {
+            !text_is_one_of(name, kept_from_client) &&
+            !(options->shares_api_origin && text_is_one_of(name, kept_from_api_origin))) {
             add_header(out, name, headers->items[i].value);
         }
     }
@@ -140,5 +141,8 @@ void rewrite_response(const struct http_request *http, const struct proxy_option
         /* A policy of the guest's own can only add to this one. */
         add_header(out, "content-security-policy", "sandbox");
         add_header(out, "x-content-type-options", "nosniff");
+        /* A cache would keep it under a URL of the API's, and give it to callers without a token.
+         */
+        add_header(out, "cache-control", "no-store");
     }
 }

@@ -1,10 +1,10 @@
 #include "admission.h"
 
 #include "attachment.h"
-#include "common/core/map.h"
 #include "common/core/text.h"
 #include "native/frames.h"
 #include "seat.h"
+#include "web/claims.h"
 
 enum {
     FIRST_FRAME_TIMEOUT_MS = 5000,
@@ -12,15 +12,11 @@ enum {
 };
 
 /* The WebSockets from one address that have not yet shown a token. */
-struct strangers {
-    size_t count;
-};
-
-static struct map strangers_by_address;
+static struct tally strangers;
 
 /* One of those. It lives as long as its request. */
 struct stranger {
-    char *address; /* NULL once it no longer counts */
+    struct share share;
     struct timer *timer;
 };
 
@@ -49,19 +45,33 @@ static void on_seat_lost(void *context, const struct error *err)
     }
 }
 
+/* After a call that held the attachment. */
+static bool may_go_on(struct attachment *attachment, const struct error *err)
+{
+    if (!attachment_release(attachment)) {
+        return false;
+    }
+    if (err != NULL) {
+        attachment_fail(attachment, NULL, err);
+    }
+    return err == NULL;
+}
+
 static void on_guest(void *context, const struct guest *guest, const struct error *err)
 {
     static const struct seat_handler handler = {.on_taken = on_seat_taken, .on_lost = on_seat_lost};
     struct attachment *attachment = context;
-    if (!attachment_release(attachment)) {
-        return;
-    }
-    if (err != NULL) {
-        attachment_fail(attachment, NULL, err);
+    if (!may_go_on(attachment, err)) {
         return;
     }
     attachment->guest = *guest;
     const struct session_record *record = attachment->session->record;
+    attachment->request->tenant = record->tenant;
+    struct error refusal;
+    if (!request_claim_stream(attachment->request, &refusal)) {
+        attachment_fail(attachment, NULL, &refusal);
+        return;
+    }
     attachment->seat =
         seat_take(record->id, attachment->token.text,
                   session_kind_named(record->kind)->allows_many_clients, &handler, attachment);
@@ -70,11 +80,7 @@ static void on_guest(void *context, const struct guest *guest, const struct erro
 static void on_session(void *context, const struct session *session, const struct error *err)
 {
     struct attachment *attachment = context;
-    if (!attachment_release(attachment)) {
-        return;
-    }
-    if (err != NULL) {
-        attachment_fail(attachment, NULL, err);
+    if (!may_go_on(attachment, err)) {
         return;
     }
     attachment->session = session_copy(session);
@@ -146,15 +152,8 @@ static void handle_events(struct request *request)
 static void forget_stranger(void *context)
 {
     struct stranger *stranger = context;
-    AUTO_FREE char *address = TAKE(stranger->address);
-    if (address == NULL) {
-        return;
-    }
-    timer_free(stranger->timer);
-    struct strangers *strangers = map_get(&strangers_by_address, address);
-    if (--strangers->count == 0) {
-        free(map_remove(&strangers_by_address, address));
-    }
+    timer_free(TAKE(stranger->timer));
+    share_release(&stranger->share);
 }
 
 static void on_first_frame(struct attachment *attachment, const json_t *frame)
@@ -179,19 +178,13 @@ static void on_no_first_frame(void *context)
 static void await_first_frame(struct attachment *attachment)
 {
     struct request *request = attachment->request;
-    struct strangers *strangers = map_get(&strangers_by_address, request->http->peer);
-    if (strangers == NULL) {
-        strangers = NEW(struct strangers);
-        map_put(&strangers_by_address, request->http->peer, strangers);
-    }
-    if (strangers->count == STRANGERS_PER_ADDRESS_MAX) {
+    struct stranger *stranger = REQUEST_NEW(request, struct stranger);
+    if (!share_grow(&stranger->share, &strangers, request->http->peer, 1,
+                    STRANGERS_PER_ADDRESS_MAX)) {
         refuse(attachment, "too_many_unauthenticated_sockets", ERR_RATE_LIMITED,
                "too many sockets from this address have yet to send a token");
         return;
     }
-    strangers->count++;
-    struct stranger *stranger = REQUEST_NEW(request, struct stranger);
-    stranger->address = text_copy(request->http->peer);
     stranger->timer = timer_new(on_no_first_frame, attachment);
     timer_start(stranger->timer, FIRST_FRAME_TIMEOUT_MS);
     request->state = stranger;
@@ -221,7 +214,7 @@ static void handle_attach(struct request *request)
 }
 
 const struct route attach_routes[] = {
-    {"GET", "/v1/sessions/{session_id}/events", .handle = handle_events, .access = ACCESS_OPEN},
-    {"GET", "/v1/sessions/{session_id}/attach", .handle = handle_attach, .access = ACCESS_OPEN},
+    {"GET", "/v1/sessions/{session_id}/events", handle_events, ACCESS_OPEN, .body = BODY_STREAMED},
+    {"GET", "/v1/sessions/{session_id}/attach", handle_attach, ACCESS_OPEN, .body = BODY_STREAMED},
     {0},
 };

@@ -8,6 +8,7 @@
 
 enum {
     CLIENT_FRAME_MAX = 2 * MIB,
+    CLIENT_FRAME_VALUES_MAX = 1024,
     /* A client that sends without reading its answers is not heard past this. */
     BACKLOG_MAX = MIB,
     CLOSE_NORMAL = 1000,
@@ -192,6 +193,10 @@ static void on_message(void *context, struct bytes bytes, bool is_binary)
     }
     if (is_binary) {
         fail_frame(attachment, "binary_client_frames_not_supported", "frames must be JSON text");
+        return;
+    }
+    if (json_count_values(bytes) > CLIENT_FRAME_VALUES_MAX) {
+        fail_frame(attachment, "attach_frame_invalid", "the frame has too many JSON values");
         return;
     }
     json_auto_t *frame = json_loadb((const char *)bytes.data, bytes.size, 0, NULL);

@@ -5,6 +5,7 @@ enum {
     UNANSWERED_SIZE_MAX = 4 * MIB,
     /* What a frame counts for beyond its bytes, which bounds the number of small ones. */
     FRAME_OVERHEAD = 256,
+    CONTROLS_MAX = 4,
 };
 
 struct input_frame {
@@ -23,8 +24,9 @@ void process_input_init(struct process_input *input, struct attachment *attachme
 
 static void update_flow(struct process_input *input)
 {
-    attachment_pause_input(input->attachment,
-                           input->is_suspended || input->unanswered_size > UNANSWERED_SIZE_MAX);
+    attachment_pause_input(input->attachment, input->is_suspended ||
+                                                  input->controls >= CONTROLS_MAX ||
+                                                  input->unanswered_size > UNANSWERED_SIZE_MAX);
 }
 
 static void forget(struct process_input *input, struct input_frame *frame)
@@ -108,6 +110,12 @@ void process_input_close_stdin(struct process_input *input, uint64_t seq)
 void process_input_suspend(struct process_input *input, bool is_suspended)
 {
     input->is_suspended = is_suspended;
+    update_flow(input);
+}
+
+void process_input_count_controls(struct process_input *input, int change)
+{
+    input->controls += change;
     update_flow(input);
 }
 

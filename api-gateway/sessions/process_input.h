@@ -11,6 +11,7 @@ struct process_input {
     struct stream *stream; /* opened when first needed */
     TAILQ_HEAD(, input_frame) unanswered;
     size_t unanswered_size;
+    int controls; /* signals and resizes that the guest has yet to answer */
     bool is_suspended;
 };
 
@@ -21,5 +22,9 @@ void process_input_close_stdin(struct process_input *input, uint64_t seq);
 
 /* Holds the client's frames back while the guest cannot be reached. */
 void process_input_suspend(struct process_input *input, bool is_suspended);
+
+/* Each signal or resize takes a stream on a link that all tenants share, so frames are also held
+ * back while many are under way. */
+void process_input_count_controls(struct process_input *input, int change);
 
 void process_input_free(struct process_input *input);

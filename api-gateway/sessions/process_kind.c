@@ -74,10 +74,12 @@ static void on_reconnected(void *context)
     struct process_driver *driver = attachment->state;
     attachment->guest = *follower_guest(driver->follower);
     process_input_suspend(&driver->input, false);
-    attachment_send(attachment, SSE_NO_ID,
-                    json_pack("{s:s, s:o, s:o}", "type", "backend_reconnected", "route_generation",
+    json_t *frame = json_pack("{s:s, s:o, s:o}", "type", "backend_reconnected", "route_generation",
                               json_of_number(++driver->route_generation), "current_node_id",
-                              json_of_text(attachment->guest.node)));
+                              json_of_text(attachment->guest.node));
+    if (!attachment_send(attachment, SSE_NO_ID, frame)) {
+        follower_pause(driver->follower); /* a guest can break its stream as often as it likes */
+    }
 }
 
 static void on_end(void *context, const struct process_exit *exit, const struct error *err)
@@ -160,10 +162,31 @@ static void take_input(struct attachment *attachment, uint64_t seq, const json_t
     }
 }
 
+static struct control *control_begin(struct attachment *attachment, uint64_t seq)
+{
+    struct process_driver *driver = attachment->state;
+    struct control *control = NEW(struct control);
+    *control = (struct control){.attachment = attachment, .seq = seq};
+    attachment_hold(attachment);
+    process_input_count_controls(&driver->input, 1);
+    return control;
+}
+
+/* False if the attachment has ended meanwhile. */
+static bool control_end(const struct control *control)
+{
+    if (!attachment_release(control->attachment)) {
+        return false;
+    }
+    struct process_driver *driver = control->attachment->state;
+    process_input_count_controls(&driver->input, -1);
+    return true;
+}
+
 static void on_signaled(void *context, const void *reply, const struct error *err)
 {
     AUTO_FREE struct control *control = context;
-    if (!attachment_release(control->attachment)) {
+    if (!control_end(control)) {
         return;
     }
     if (err == NULL) {
@@ -171,6 +194,12 @@ static void on_signaled(void *context, const void *reply, const struct error *er
     } else {
         attachment_reject(control->attachment, NULL, control->seq, err);
     }
+}
+
+static void on_resized(void *context, const void *reply, const struct error *err)
+{
+    AUTO_FREE struct control *control = context;
+    control_end(control);
 }
 
 static void take_signal(struct attachment *attachment, uint64_t seq, const json_t *frame)
@@ -182,10 +211,8 @@ static void take_signal(struct attachment *attachment, uint64_t seq, const json_
         attachment_reject(attachment, "attach_frame_invalid", seq, &err);
         return;
     }
-    struct control *control = NEW(struct control);
-    *control = (struct control){.attachment = attachment, .seq = seq};
-    attachment_hold(attachment);
-    guest_call(&attachment->guest, METHOD_SIGNAL, &order, on_signaled, control);
+    guest_call(&attachment->guest, METHOD_SIGNAL, &order, on_signaled,
+               control_begin(attachment, seq));
 }
 
 static void take_resize(struct attachment *attachment, uint64_t seq, const json_t *frame)
@@ -197,7 +224,9 @@ static void take_resize(struct attachment *attachment, uint64_t seq, const json_
         error_set(&err, ERR_INVALID, "this process has no terminal");
         attachment_reject(attachment, "resize_not_supported", seq, &err);
     } else if (native_read_terminal_size(frame, &order.size, &err)) {
-        guest_tell(&attachment->guest, METHOD_RESIZE, &order);
+        /* Unlike guest_call, this waits out a pause. */
+        stream_await(guest_open(&attachment->guest, METHOD_RESIZE, &order), 0, on_resized,
+                     control_begin(attachment, seq));
     } else {
         attachment_reject(attachment, "invalid_resize", seq, &err);
     }

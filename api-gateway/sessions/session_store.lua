@@ -21,6 +21,12 @@ local function row(uuid, with_command)
     return {fields[1], state, attaches, tonumber(fields[4]), command}
 end
 
+-- A command may be large, so a session that still holds one lives only as long as its tokens.
+local function prolong(key, token, token_lifetime_ms)
+    redis.call('PEXPIRE', token, token_lifetime_ms)
+    redis.call('PEXPIRE', key, token_lifetime_ms, 'GT')
+end
+
 local function prune(index)
     for _, uuid in ipairs(redis.call('ZRANGE', index, 0, PRUNED_PER_CREATE - 1)) do
         if redis.call('EXISTS', session_prefix .. uuid) == 0 then
@@ -44,12 +50,13 @@ function actions.create(uuid, kind, record, command, lifetime_ms, token_lifetime
             redis.call('HSET', key, 'command', command)
         end
         redis.call('ZADD', index, 0, uuid)
-        redis.call('PEXPIRE', key, lifetime_ms)
+        redis.call('PEXPIRE', key, command == '' and lifetime_ms or token_lifetime_ms)
         redis.call('PEXPIRE', index, lifetime_ms)
     elseif redis.call('HGET', key, 'state') == 'revoked' then
         return 'ended'
     end
-    redis.call('SET', token, uuid, 'PX', token_lifetime_ms)
+    redis.call('SET', token, uuid)
+    prolong(key, token, token_lifetime_ms)
     return row(uuid, true)
 end
 
@@ -69,19 +76,29 @@ function actions.open(uuid, token_lifetime_ms)
     elseif session[2] == 'revoked' then
         return 'revoked'
     end
-    redis.call('PEXPIRE', KEYS[1], token_lifetime_ms)
+    prolong(session_prefix .. uuid, KEYS[1], token_lifetime_ms)
     return session
 end
 
-function actions.started(uuid)
-    return redis.call('HDEL', session_prefix .. uuid, 'command')
+-- Forgets the command, so that it can never run a second time, and keeps the session for its day.
+local function settle(key, lifetime_ms)
+    if redis.call('HDEL', key, 'command') == 1 then
+        redis.call('PEXPIRE', key, lifetime_ms)
+    end
+end
+
+function actions.started(uuid, _, lifetime_ms)
+    return settle(session_prefix .. uuid, lifetime_ms)
 end
 
 -- Nothing undoes a revocation.
-function actions.set_state(uuid, state)
+function actions.set_state(uuid, state, lifetime_ms)
     local session = row(uuid, false)
     if session and session[2] ~= 'revoked' then
         redis.call('HSET', session_prefix .. uuid, 'state', state, 'updated_at', now)
+    end
+    if state ~= 'failed' then
+        settle(session_prefix .. uuid, lifetime_ms)
     end
     return row(uuid, false)
 end
@@ -118,7 +135,7 @@ function actions.hold_seat(uuid, holder, lease_ms, token_lifetime_ms)
         redis.call('HSET', key, 'updated_at', now)
     end
     redis.call('SET', seat, holder, 'PX', lease_ms)
-    redis.call('PEXPIRE', KEYS[1], token_lifetime_ms)
+    prolong(key, KEYS[1], token_lifetime_ms)
     return {1, 0, 0}
 end
 

@@ -168,13 +168,14 @@ void session_create(const struct session_record *record, const struct command *c
     query_session(&script, key_count, record->id, done, context);
 }
 
-/* For the actions that take no key, and at most one argument after the session. */
+/* For the actions that take no key, but the session, one argument and the lifetime. */
 static struct redis_command simple_action(const char *action, const char *id, const char *argument)
 {
     struct redis_command script = {0};
     add_action(&script, action);
     redis_add(&script, uuid_of(id));
     redis_add(&script, argument);
+    redis_add_number(&script, SESSION_LIFETIME_MS);
     return script;
 }
 

@@ -58,9 +58,11 @@ static void send_key(struct request *request)
 
 static bool read_key(const struct request *request, struct api_key *key, struct error *err)
 {
+    static const char *const known[] = {"name", "tenant", "role", NULL};
     const char *tenant = NULL;
     const char *role = key_role_name(ROLE_MEMBER);
-    if (!field_text(request->json, "name", &key->name, err) ||
+    if (!field_only(request->json, NULL, known, err) ||
+        !field_text(request->json, "name", &key->name, err) ||
         !field_text(request->json, "tenant", &tenant, err) ||
         !field_text(request->json, "role", &role, err)) {
         return false;

@@ -7,6 +7,7 @@
 #include "native/pages.h"
 #include "routes.h"
 #include "schemas/redis_keys.h"
+#include "web/claims.h"
 #include "web/json.h"
 #include "web/sse.h"
 
@@ -156,7 +157,8 @@ static void serve(struct request *request, const struct log_kind *kind, bool is_
     struct log_reader *reader = REQUEST_NEW(request, struct log_reader);
     *reader = (struct log_reader){request, kind, .page = page_open(request, &err)};
     const char *tenant = tenant_choose(request, request_query(request, "tenant"), &err);
-    if (reader->page == NULL || tenant == NULL || !read_position(reader, &err)) {
+    if (reader->page == NULL || tenant == NULL || !read_position(reader, &err) ||
+        (sse_is_wanted(request) && !request_claim_stream(request, &err))) {
         request_fail(request, &err);
         return;
     }

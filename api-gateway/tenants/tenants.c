@@ -111,20 +111,16 @@ static bool read_limits(const json_t *body, struct tenant_limits *limits, struct
         {"limits.memory_mib", UINT32_MAX, &limits->memory_mib},
         {"limits.requests_per_second", RATE_MAX, &limits->requests_per_second},
     };
-    json_t *given = NULL;
-    if (!field_object(body, "limits", &given, err)) {
-        return false;
-    }
-    size_t known = 0;
+    /* The rest of what a GET shows may come back with a PUT. */
+    static const char *const tenant_keys[] = {"limits", "name", "usage", "created_at", NULL};
+    const char *limit_keys[COUNT_OF(fields) + 1] = {0};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        known += json_object_get(given, text_after(fields[i].path, "limits.")) != NULL;
+        limit_keys[i] = text_after(fields[i].path, "limits.");
         if (!field_number(body, fields[i].path, 1, fields[i].max, fields[i].value, err)) {
             return false;
         }
     }
-    return known == json_object_size(given) ||
-           error_invalid(err, "limits",
-                         "limits takes only sandboxes, vcpus, memory_mib and requests_per_second");
+    return field_only(body, NULL, tenant_keys, err) && field_only(body, "limits", limit_keys, err);
 }
 
 static void handle_put(struct request *request)

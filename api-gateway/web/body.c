@@ -2,18 +2,14 @@
 
 #include <string.h>
 
+#include "claims.h"
+#include "json.h"
 #include "router.h"
 
 enum {
-    /* Over all requests, so that many large bodies at once cannot exhaust memory. */
-    HELD_BYTES_MAX = 512 * MIB,
-};
-
-static size_t held_bytes;
-
-struct reading {
-    struct request *request;
-    size_t size;
+    /* A value of three bytes takes jansson some 200 to hold, and time to match. */
+    JSON_VALUES_MAX = 1000000,
+    JSON_VALUE_COST = 200,
 };
 
 static size_t limit_of(const struct request *request)
@@ -26,7 +22,7 @@ static void refuse_too_large(struct request *request)
     request_refuse(request, ERR_TOO_LARGE, "the body is larger than %zu bytes", limit_of(request));
 }
 
-json_t *body_parse_object(struct bytes text, struct error *err)
+static json_t *load_object(struct bytes text, struct error *err)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
     if (text.size == 0) {
@@ -53,9 +49,24 @@ json_t *body_parse_object(struct bytes text, struct error *err)
     return json_incref(value);
 }
 
-static bool parse(struct request *request, struct error *err)
+static bool check_value_count(size_t count, struct error *err)
 {
-    request->json = body_parse_object(buffer_bytes(&request->body), err);
+    return count <= JSON_VALUES_MAX ||
+           error_set(err, ERR_TOO_LARGE, "the body has more than %d JSON values", JSON_VALUES_MAX);
+}
+
+json_t *body_parse_object(struct bytes text, struct error *err)
+{
+    return check_value_count(json_count_values(text), err) ? load_object(text, err) : NULL;
+}
+
+bool body_parse(struct request *request, struct bytes text, struct error *err)
+{
+    size_t count = json_count_values(text);
+    if (check_value_count(count, err) &&
+        request_claim_memory(request, count * JSON_VALUE_COST, err)) {
+        request->json = load_object(text, err);
+    }
     buffer_free(&request->body);
     return request->json != NULL;
 }
@@ -63,7 +74,8 @@ static bool parse(struct request *request, struct error *err)
 static void complete(struct request *request)
 {
     struct error err;
-    if (request->route->body == BODY_JSON && !parse(request, &err)) {
+    if (request->route->body == BODY_JSON &&
+        !body_parse(request, buffer_bytes(&request->body), &err)) {
         request_fail(request, &err);
     } else {
         request->next(request);
@@ -72,36 +84,27 @@ static void complete(struct request *request)
 
 static void on_body(void *context, struct bytes bytes)
 {
-    struct reading *reading = context;
-    if (reading->size + bytes.size > limit_of(reading->request)) {
-        refuse_too_large(reading->request);
-    } else if (held_bytes + bytes.size > HELD_BYTES_MAX) {
-        request_refuse(reading->request, ERR_UNAVAILABLE, "too many large requests are under way");
+    struct request *request = context;
+    struct error err;
+    if (request->body.size + bytes.size > limit_of(request)) {
+        refuse_too_large(request);
+    } else if (request_claim_memory(request, bytes.size, &err)) {
+        buffer_append(&request->body, bytes);
     } else {
-        held_bytes += bytes.size;
-        reading->size += bytes.size;
-        buffer_append(&reading->request->body, bytes);
+        request_fail(request, &err);
     }
 }
 
 static void on_body_end(void *context)
 {
-    static const struct http_handler deaf = {0};
-    struct reading *reading = context;
-    http_set_handler(reading->request->exchange, &deaf, NULL);
-    complete(reading->request);
+    struct request *request = context;
+    http_set_handler(request->exchange, NULL, NULL);
+    complete(request);
 }
 
-static void on_gone(void *context)
+static void on_gone(void *request)
 {
-    struct reading *reading = context;
-    request_abort(reading->request);
-}
-
-static void release(void *context)
-{
-    AUTO_FREE struct reading *reading = context;
-    held_bytes -= reading->size;
+    request_abort(request);
 }
 
 void body_read_bytes(struct request *request, step_fn next)
@@ -117,10 +120,7 @@ void body_read_bytes(struct request *request, step_fn next)
     } else if (request->http->content_length > (int64_t)limit_of(request)) {
         refuse_too_large(request);
     } else {
-        struct reading *reading = NEW(struct reading);
-        reading->request = request;
-        request_defer(request, release, reading);
-        http_set_handler(request->exchange, &handler, reading);
+        http_set_handler(request->exchange, &handler, request);
         http_resume(request->exchange);
     }
 }

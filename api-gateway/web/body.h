@@ -10,3 +10,6 @@ void body_read_bytes(struct request *request, step_fn next);
 
 /* One JSON object, as a new reference. No text counts as {}. */
 json_t *body_parse_object(struct bytes text, struct error *err);
+
+/* The same into request->json, from text in request->body, which it frees. */
+bool body_parse(struct request *request, struct bytes text, struct error *err);

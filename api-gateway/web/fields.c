@@ -120,6 +120,23 @@ bool field_array(const json_t *object, const char *path, json_t **value, struct 
     return find_typed(object, path, JSON_ARRAY, "an array", value, err);
 }
 
+bool field_only(const json_t *object, const char *path, const char *const *known, struct error *err)
+{
+    json_t *fields = path == NULL ? (json_t *)object : NULL;
+    if (path != NULL && !field_object(object, path, &fields, err)) {
+        return false;
+    }
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach(fields, key, value) {
+        if (!json_is_null(value) && !text_is_one_of(key, known)) {
+            return error_invalid(err, path == NULL ? key : path, "%s has no field '%.64s'",
+                                 path == NULL ? "the body" : path, key);
+        }
+    }
+    return true;
+}
+
 bool field_duration(const json_t *object, const char *path, uint64_t *milliseconds,
                     struct error *err)
 {

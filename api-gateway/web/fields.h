@@ -19,6 +19,11 @@ bool field_number(const json_t *object, const char *path, uint64_t min, uint64_t
 bool field_object(const json_t *object, const char *path, json_t **value, struct error *err);
 bool field_array(const json_t *object, const char *path, json_t **value, struct error *err);
 
+/* For an object where an unknown field could be a restriction, and so must not be ignored. `known`
+ * ends in NULL, and `path` is NULL for `object` itself. */
+bool field_only(const json_t *object, const char *path, const char *const *known,
+                struct error *err);
+
 /* Text such as "30s" or "1.5m". */
 bool field_duration(const json_t *object, const char *path, uint64_t *milliseconds,
                     struct error *err);

@@ -74,3 +74,33 @@ void json_write(json_t *value, struct buffer *out)
     json_dump_callback(value, append, out, JSON_COMPACT | JSON_ENCODE_ANY);
     json_decref(value);
 }
+
+/* Takes the rest of a string, up to and including its closing quote. */
+static const uint8_t *skip_string(const uint8_t *at, const uint8_t *end)
+{
+    for (const uint8_t *quote = NULL; (quote = memchr(at, '"', (size_t)(end - at))) != NULL;) {
+        const uint8_t *escapes = quote;
+        while (escapes > at && escapes[-1] == '\\') {
+            escapes--;
+        }
+        at = quote + 1;
+        if ((quote - escapes) % 2 == 0) {
+            return at;
+        }
+    }
+    return end;
+}
+
+size_t json_count_values(struct bytes text)
+{
+    size_t count = 1;
+    for (size_t at = 0; at < text.size;) {
+        uint8_t byte = text.data[at++];
+        if (byte == '"') {
+            at = (size_t)(skip_string(text.data + at, text.data + text.size) - text.data);
+        } else if (byte == ',' || byte == '[' || byte == '{') {
+            count++;
+        }
+    }
+    return count;
+}

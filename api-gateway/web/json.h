@@ -27,3 +27,6 @@ json_t *json_of_file_name(const char *path);
 
 /* Appends the value on one line, and takes the reference. */
 void json_write(json_t *value, struct buffer *out);
+
+/* An upper bound on what parsing the text would build, found without building it. */
+size_t json_count_values(struct bytes text);

@@ -116,6 +116,8 @@ static void end(struct request *request, void (*end_exchange)(struct http_exchan
     if (request->exchange != NULL) {
         end_exchange(request->exchange);
     }
+    share_release(&request->stream_share);
+    share_release(&request->memory_share);
     pattern_free(&request->parameters);
     url_query_free(&request->query);
     buffer_free(&request->body);

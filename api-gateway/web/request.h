@@ -14,6 +14,7 @@
 #include "common/http/http.h"
 #include "common/http/url.h"
 #include "pattern.h"
+#include "tally.h"
 
 struct request;
 
@@ -47,6 +48,8 @@ struct request {
     bool refused;      /* it ended with an error that had no effect */
     struct id made_id; /* the first that idempotent_id gave out, for the audit log */
     struct cleanup *cleanups;
+    struct share stream_share;
+    struct share memory_share;
 };
 
 struct request *request_new(struct http_exchange *exchange);

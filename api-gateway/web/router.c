@@ -8,6 +8,7 @@
 #include "cluster/cluster.h"
 #include "common/core/text.h"
 #include "common/host/digest.h"
+#include "key_watch.h"
 #include "rate_limit.h"
 #include "schemas/redis_keys.h"
 
@@ -155,10 +156,19 @@ static void authenticate(struct request *request)
 {
     const char *key = request->surface->find_key(request->http);
     if (text_is_empty(key)) {
-        request_refuse(request, ERR_UNAUTHORIZED, "this request needs an API key");
+        request_refuse(request, ERR_UNAUTHORIZED,
+                       "this request needs an API key, as `Authorization: Bearer KEY`");
+        return;
+    }
+    /* Ignored, these would put all of a front end's customers into its own tenant. */
+    if (request_header(request, "x-space-federated-org-id") != NULL ||
+        request_header(request, "x-space-federated-user-id") != NULL) {
+        request_refuse(request, ERR_UNSUPPORTED,
+                       "X-Space-Federated-* is not supported: give each tenant a key of its own");
         return;
     }
     struct digest hash = digest_sha256(bytes_of_text(key));
+    key_watch(request, &hash);
     redis_get(cluster.redis, api_key_type(), on_key, request, KEY_API_KEY, hash.hex);
 }
 

@@ -12,7 +12,9 @@ enum access {
     ACCESS_MEMBER, /* any key: the default, so that a route cannot be left open by mistake */
     ACCESS_ADMIN,
     ACCESS_OPERATOR,
-    ACCESS_OPEN, /* no key is looked for; the handler checks a token itself, if it needs one */
+    /* No key is looked for; the handler checks a token itself, if it needs one. The route must be
+     * BODY_STREAMED, so that a stranger cannot make us hold a body. */
+    ACCESS_OPEN,
 };
 
 enum body_kind {

@@ -1,5 +1,6 @@
 #include "steps.h"
 
+#include "claims.h"
 #include "cluster/sandboxes.h"
 
 bool request_name_sandbox(struct request *request, struct error *err)
@@ -55,7 +56,13 @@ static void on_guest(void *context, const struct guest *guest, const struct erro
     }
     request->guest = REQUEST_NEW(request, struct guest);
     *request->guest = *guest;
-    request->next(request);
+    request->tenant = request->sandbox->tenant;
+    struct error refusal;
+    if (request_claim_stream(request, &refusal)) {
+        request->next(request);
+    } else {
+        request_fail(request, &refusal);
+    }
 }
 
 static void on_guests_sandbox(void *context, const void *reply, const struct error *err)

@@ -16,7 +16,8 @@ bool request_name_sandbox(struct request *request, struct error *err);
 /* Sets request->sandbox. */
 void with_sandbox(struct request *request, step_fn next);
 
-/* Sets request->guest, and request->sandbox if need be. It waits and fails as guest_find does. */
+/* Sets request->guest, and request->sandbox if need be. It waits and fails as guest_find does,
+ * and claims one of the tenant's streams (claims.h). */
 void with_guest(struct request *request, step_fn next);
 
 /* Opens a stream to request->guest, which is closed when the request ends. */

@@ -78,6 +78,13 @@ bool sandbox_pick(const json_t *sandboxes, const char *reference, struct id *id,
     return count == 1 || fail_as_unknown(sandboxes, reference, err);
 }
 
+static json_t *list_named(const char *name, struct error *err)
+{
+    AUTO_FREE char *encoded = url_encode(name);
+    AUTO_FREE char *path = text_format("/v1/sandboxes?name=%s", encoded);
+    return call_list(path, err);
+}
+
 bool sandbox_find(const char *reference, struct id *id, struct error *err)
 {
     if (id_is_valid(reference, id_prefix)) {
@@ -85,9 +92,7 @@ bool sandbox_find(const char *reference, struct id *id, struct error *err)
         return true;
     }
     /* The filter spares a large tenant the whole list. */
-    AUTO_FREE char *name = url_encode(reference);
-    AUTO_FREE char *named_path = text_format("/v1/sandboxes?name=%s", name);
-    json_auto_t *candidates = call_list(named_path, err);
+    json_auto_t *candidates = list_named(reference, err);
     if (candidates != NULL && json_array_size(candidates) == 0) {
         json_decref(candidates);
         candidates = call_list("/v1/sandboxes?", err);
@@ -131,8 +136,24 @@ static bool await_operation(const json_t *accepted, const char *activity, struct
     return answer_is(operation, "state", "succeeded") || answer_operation_failure(operation, err);
 }
 
+/* The API lets sandboxes share a name, but here it would then stand for neither. */
+static bool check_name_is_free(const char *name, struct error *err)
+{
+    if (text_is_empty(name)) {
+        return true;
+    }
+    json_auto_t *holders = list_named(name, err);
+    return holders != NULL &&
+           (json_array_size(holders) == 0 ||
+            error_set(err, ERR_EXISTS,
+                      "the name `%s` is taken: choose another, or `warren rm` that sandbox", name));
+}
+
 bool sandbox_create(const json_t *specification, struct id *id, struct error *err)
 {
+    if (!check_name_is_free(answer_text(specification, "name"), err)) {
+        return false;
+    }
     struct call_options options = {
         .method = "POST",
         .path = "/v1/sandboxes",

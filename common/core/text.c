@@ -116,3 +116,11 @@ bool text_to_duration(const char *text, uint64_t *milliseconds)
     *milliseconds = strtoull(text, NULL, 10) * unit + part;
     return *milliseconds > 0;
 }
+
+bool text_is_one_of(const char *text, const char *const *choices)
+{
+    while (*choices != NULL && !text_equal(text, *choices)) {
+        choices++;
+    }
+    return *choices != NULL;
+}

@@ -26,3 +26,6 @@ bool text_to_number(const char *text, uint64_t max, uint64_t *number);
 
 /* A positive decimal and a unit (s, m, h or d), such as "1.5m", rounded up to milliseconds. */
 bool text_to_duration(const char *text, uint64_t *milliseconds);
+
+/* `choices` ends in NULL. */
+bool text_is_one_of(const char *text, const char *const *choices);

@@ -347,6 +347,14 @@ void http_finish(struct http_exchange *exchange)
     release(exchange);
 }
 
+void http_dismiss(struct http_exchange *exchange)
+{
+    if (exchange->driver != NULL) {
+        exchange->driver->abort(exchange->stream);
+        exchange_lose(exchange);
+    }
+}
+
 void http_abort(struct http_exchange *exchange)
 {
     if (exchange->driver != NULL) {

@@ -98,3 +98,6 @@ void http_finish(struct http_exchange *exchange);
 
 /* Breaks the response off, so that the client cannot take it for complete. */
 void http_abort(struct http_exchange *exchange);
+
+/* Hangs up on the client. The exchange stays its owner's, who hears that the client has gone. */
+void http_dismiss(struct http_exchange *exchange);

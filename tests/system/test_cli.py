@@ -74,6 +74,7 @@ def test_a_sandbox_from_create_to_rm(cluster):
         assert (info["id"], info["idle_timeout"]) == (sandbox_id, "300s")
     assert succeed(cluster, "exec", "cli-life", "printenv", "A") == "1\n"
     assert succeed(cluster, "ls", "-q", "--metadata", "team=a&b") == f"{sandbox_id}\n"
+    assert "is taken" in fail(cluster, "create", "--name", "cli-life")
     row = succeed(cluster, "ls", "--name", "cli-life").splitlines()[1]
     assert re.fullmatch(rf"{sandbox_id} +cli-life +running +base\S* +1 +512 MiB +\w+ ago", row)
 

@@ -337,7 +337,9 @@ def test_twenty_clients_get_their_own_output_and_leave_the_host_clean(make_clust
     cluster = make_cluster("--memory-mib", "16384", pool=0)
     api = cluster.api
     # The first sandbox also makes what a node keeps for good. Its own files go a little later.
-    api.create().delete()
+    with api.create() as first:
+        pass
+    wait_until(lambda: not any(first.id in path for path in cluster.host_state().files))
     before = cluster.host_state()
 
     def client(number):
@@ -351,11 +353,6 @@ def test_twenty_clients_get_their_own_output_and_leave_the_host_clean(make_clust
         for number, output in enumerate(pool.map(client, range(20))):
             assert output == f"client-{number}\n".encode() * 20001
     assert api.get("/v1/sandboxes").json["data"] == []
-
-    def leftovers():
-        after = cluster.host_state()
-        return after.vmms | (after.files - before.files) | (after.redis_keys - before.redis_keys)
-
     with suppress(TimeoutError):
-        wait_until(lambda: not leftovers(), timeout=30)
-    assert not leftovers()
+        wait_until(lambda: cluster.host_state() == before, timeout=30)
+    assert cluster.host_state() == before

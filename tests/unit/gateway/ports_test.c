@@ -93,16 +93,16 @@ static void no_token_reaches_the_guest(void **state)
 
 static void a_response_is_confined_only_on_the_apis_origin(void **state)
 {
-    struct http_header headers[] = {{"set-cookie", "a=1"},
-                                    {"clear-site-data", "\"*\""},
-                                    {"connection", "x-hop"},
-                                    {"x-hop", "1"}};
+    struct http_header headers[] = {
+        {"set-cookie", "a=1"}, {"clear-site-data", "\"*\""},     {"connection", "x-hop"},
+        {"x-hop", "1"},        {"x-accel-redirect", "/private"}, {"cache-control", "public"}};
     const struct http_head response = {.status = 200, .headers = {headers, COUNT_OF(headers)}};
     for (int shared = 0; shared <= 1; shared++) {
         struct header_list out = {0};
         rewrite_response(&(struct http_request){0},
                          &(struct proxy_options){.shares_api_origin = shared}, &response, &out);
-        assert_int_equal(out.count, 2);
+        assert_int_equal(out.count, 3);
+        assert_string_equal(header_list_get(&out, "cache-control"), shared ? "no-store" : "public");
         assert_string_equal(out.items[0].name, shared ? "content-security-policy" : "set-cookie");
         assert_string_equal(out.items[1].name,
                             shared ? "x-content-type-options" : "clear-site-data");
