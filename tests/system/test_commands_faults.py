@@ -428,3 +428,7 @@ socket.gethostbyname(socket.gethostname())
         assert result.exit_code == 0, result
         assert sandbox.sh("bash -c 'cat <(unshare -Urpf --mount-proc id -u)'") == "0\n"
         sandbox.sh("sed -i '$a 192.0.2.1 a.test' /etc/hosts; getent hosts a.test", user="root")
+
+
+def test_a_command_does_not_inherit_the_agents_scheduling(shared_sandbox):
+    assert "SCHED_OTHER" in shared_sandbox.sh("chrt -p $$")
