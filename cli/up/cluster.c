@@ -11,6 +11,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
+#include "redis_sync.h"
 
 enum {
     DAEMONS_BESIDE_WORKERS = 3,
@@ -175,6 +176,7 @@ bool cluster_start(struct cluster *cluster, struct error *err)
     for (size_t i = 0; i < cluster->daemon_count; i++) {
         child_keep_alive(cluster->daemons[i]);
     }
+    redis_sync_start(cluster->dir->redis);
     return true;
 }
 

@@ -63,12 +63,12 @@ static struct child *start_daemon(struct child_spec *spec, const struct data_dir
 struct child *start_redis(const struct programs *programs, const struct data_dir *dir,
                           struct error *err)
 {
-    /* Redis moves into its own folder before it listens. */
+    /* Redis moves into its own folder before it listens. redis_sync.h does its syncing. */
     const char *socket = "../run/" REDIS_SOCKET;
     struct child_spec spec = {
         .name = "redis",
         .arguments = {programs->redis, "--dir", dir->redis, "--port", "0", "--unixsocket", socket,
-                      "--unixsocketperm", "600", "--appendonly", "yes", "--appendfsync", "everysec",
+                      "--unixsocketperm", "600", "--appendonly", "yes", "--appendfsync", "no",
                       "--loglevel", "warning", "--save", "", "--maxmemory-policy", "noeviction"},
     };
     return start_daemon(&spec, dir, err);

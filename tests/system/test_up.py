@@ -68,7 +68,7 @@ def test_redis_is_private_and_durable(cluster):
     wanted = {
         "port": "0",
         "appendonly": "yes",
-        "appendfsync": "everysec",
+        "appendfsync": "no",
         "maxmemory-policy": "noeviction",
     }
     words = cluster.redis("CONFIG", "GET", *wanted).decode().split()

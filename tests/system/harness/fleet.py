@@ -84,6 +84,7 @@ class Fleet:
             "port": port,
             "dir": self.folder / name,
             "appendonly": "yes",
+            "appendfsync": "always",
             "requirepass": PASSWORD,
             "masterauth": PASSWORD,
             "repl-diskless-sync-delay": 0,
