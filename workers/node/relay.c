@@ -12,8 +12,12 @@ enum {
 };
 
 struct gateway {
+    TAILQ_ENTRY(gateway) link;
     struct mux *mux;
 };
+
+/* Otherwise only the kernel's epoll set points to an idle link, which then looks like a leak. */
+static TAILQ_HEAD(, gateway) gateways = TAILQ_HEAD_INITIALIZER(gateways);
 
 /* A method that this release lacks passes: the gateway and the guest may both be newer. */
 static bool admit(const struct sandbox *sandbox, const struct stream_opening *opening,
@@ -59,12 +63,14 @@ static void on_broken(void *context, const struct error *err)
     AUTO_FREE struct gateway *gateway = context;
     log_write(err->code == ERR_PROTOCOL ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG,
               "a gateway's link has ended: %s", err->message);
+    TAILQ_REMOVE(&gateways, gateway, link);
     mux_close(gateway->mux, NULL);
 }
 
 static void on_link(struct wire *wire)
 {
     struct gateway *gateway = NEW(struct gateway);
+    TAILQ_INSERT_TAIL(&gateways, gateway, link);
     struct mux_options options = {
         .on_stream = on_stream,
         .on_broken = on_broken,
