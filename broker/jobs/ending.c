@@ -45,8 +45,8 @@ void job_conclude(struct job *job, const struct job_progress *outcome, const str
     bool has_run = record.failure.code == 0;
     bool succeeded = has_run && outcome->result.exit.status == EXIT_EXITED &&
                      outcome->result.exit.exit_code == 0;
-    bool wants_retry = err != NULL || (has_run && !succeeded && record.spec.retry_on_failure);
-    if (wants_retry && record.attempts < record.spec.max_attempts) {
+    enum attempt_end end = has_run && !succeeded ? ATTEMPT_EXITED_BADLY : ATTEMPT_SETTLED;
+    if (queue_retries(&record.spec, record.attempts, err != NULL ? ATTEMPT_LOST : end)) {
         uint64_t pause_ms = queue_backoff_ms(record.attempts, RETRY_FIRST_MS, RETRY_MAX_MS);
         agenda_add(&retries, record.id, clock_unix_ms() + pause_ms);
         record.state = JOB_QUEUED;

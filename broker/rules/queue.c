@@ -73,6 +73,12 @@ uint64_t queue_tenant_depth(const struct queue_tenant *tenant)
     return depth;
 }
 
+bool queue_retries(const struct job_spec *spec, uint64_t attempts, enum attempt_end end)
+{
+    bool is_wanted = end == ATTEMPT_LOST || (end == ATTEMPT_EXITED_BADLY && spec->retry_on_failure);
+    return is_wanted && attempts < spec->max_attempts;
+}
+
 uint64_t queue_backoff_ms(uint64_t failures, uint64_t first_ms, uint64_t max_ms)
 {
     uint64_t delay = first_ms;

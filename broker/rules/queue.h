@@ -9,6 +9,7 @@
 #include <stdint.h>
 
 #include "common/core/list.h"
+#include "schemas/messages.h"
 
 /* The caller owns these structs, links them, and keeps `depth` and `running` up to date. */
 struct queue_lane {
@@ -45,6 +46,15 @@ void queue_block(const struct queue *queue, struct queue_lane *lane);
 void queue_unblock(struct queue *queue);
 
 uint64_t queue_tenant_depth(const struct queue_tenant *tenant);
+
+enum attempt_end {
+    ATTEMPT_SETTLED, /* it succeeded, or would fail in the same way again */
+    ATTEMPT_EXITED_BADLY,
+    ATTEMPT_LOST, /* through no fault of the job's */
+};
+
+/* Whether a job that has had `attempts` gets another. */
+bool queue_retries(const struct job_spec *spec, uint64_t attempts, enum attempt_end end);
 
 /* How long to wait after that many failures: `first_ms`, doubled each time, up to `max_ms`. */
 uint64_t queue_backoff_ms(uint64_t failures, uint64_t first_ms, uint64_t max_ms);

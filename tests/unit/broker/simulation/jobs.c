@@ -6,6 +6,7 @@
 enum {
     RETRY_FIRST_MS = 1000,
     RETRY_MAX_MS = 1500,
+    BAD_EXIT_ODDS = 5,
 };
 
 static struct memory {
@@ -52,22 +53,29 @@ void jobs_add(size_t tenant, size_t size, size_t priority)
 {
     struct job *job = &world.jobs[world.job_count++];
     *job = (struct job){.tenant = tenant, .size = size, .priority = priority};
+    job->retry_on_failure = one_in(2);
     enqueue(job);
 }
 
 /* ---- Attempts ---- */
 
-static void end_attempt(struct job *job, bool host_failed)
+static void end_attempt(struct job *job, enum attempt_end end)
 {
     jobs.tenants[job->tenant].running--;
     broker_operate(job->sandbox, ACTION_DELETE);
-    if (host_failed && job->attempts < ATTEMPTS_MAX) {
+    struct job_spec spec = {.max_attempts = ATTEMPTS_MAX,
+                            .retry_on_failure = job->retry_on_failure};
+    if (queue_retries(&spec, job->attempts, end)) {
+        insist(job->attempts < ATTEMPTS_MAX, "a job gets too many attempts");
+        insist(end == ATTEMPT_LOST || (end != ATTEMPT_SETTLED && job->retry_on_failure),
+               "a result was thrown away");
         uint64_t pause_ms = queue_backoff_ms(job->attempts, RETRY_FIRST_MS, RETRY_MAX_MS);
         insist(pause_ms >= RETRY_FIRST_MS && pause_ms <= RETRY_MAX_MS, "a backoff is out of range");
         job->stage = BACKING_OFF;
         job->due_ms = world.now_ms + pause_ms;
         return;
     }
+    insist(end != ATTEMPT_LOST || job->attempts == ATTEMPTS_MAX, "a job was lost with its host");
     job->stage = FINISHED;
     insist(++job->results == 1, "a job got two results");
 }
@@ -77,7 +85,9 @@ void jobs_hear(const struct packet *answer)
     for (struct job *job = world.jobs; job < world.jobs + world.job_count; job++) {
         if (job->stage == RUNNING && job->sandbox == answer->sandbox &&
             answer->error != ERR_TIMEOUT) {
-            end_attempt(job, answer->error != 0);
+            enum attempt_end result =
+                one_in(BAD_EXIT_ODDS) ? ATTEMPT_EXITED_BADLY : ATTEMPT_SETTLED;
+            end_attempt(job, answer->error != 0 ? ATTEMPT_LOST : result);
         }
     }
 }
@@ -86,7 +96,7 @@ static void follow_attempt(struct job *job)
 {
     const struct listing *listing = &world.sandboxes[job->sandbox];
     if (!lifecycle_occupies_host(listing->record.state)) {
-        end_attempt(job, true);
+        end_attempt(job, ATTEMPT_LOST);
     } else if (listing->record.state != STATE_CREATING) {
         network_send(&(struct packet){
             .call = CALL_RUN_JOB,

@@ -53,6 +53,7 @@ struct job {
     size_t tenant;
     size_t size;
     size_t priority;
+    bool retry_on_failure;
     enum {
         QUEUED,
         RUNNING,
