@@ -20,6 +20,7 @@ from harness.fleet import HUB
 from harness.host import files_under, vmms_using
 from test_fleet_redis import REPLICA_PORT, add_replica_and_sentinel
 
+JOBS = 200
 HOOK_PORT = 9000
 SUBMITTERS = 3
 
@@ -266,20 +267,19 @@ def expect_only_results_to_remain(fleet, jobs, files_before, keys_before):
     assert len([name for name in files_under(blobs) if not name.startswith("jobs")]) <= 1
 
 
-@pytest.mark.parametrize("count", [200])
-def test_every_job_gets_one_right_result_whatever_dies(make_job_fleet, count):
+def test_every_job_gets_one_right_result_whatever_dies(make_job_fleet):
     fleet = make_job_fleet(hosts=3, brokers=2, gateways=2)
     fleet.start_all()
     files_before, keys_before = files_under(fleet.folder / "workers"), lasting_keys(fleet)
     client = Client(*fleet.apis)
     with webhook_receiver() as endings:
         for turn, fault in enumerate(FAULTS):
-            strike(fleet, client, fault, range(turn, count, len(FAULTS)))
+            strike(fleet, client, fault, range(turn, JOBS, len(FAULTS)))
         jobs = {job_id: client.expect_right_result(job_id) for job_id in client.numbers}
-        wait_until(lambda: len(endings) == count, "every webhook")
+        wait_until(lambda: len(endings) == JOBS, "every webhook")
         expect_only_results_to_remain(fleet, jobs, files_before, keys_before)
 
-    assert len(jobs) == count
+    assert len(jobs) == JOBS
     assert sorted(client.listed()) == sorted(jobs)
     assert endings == {job_id: {ending_of(job)} for job_id, job in jobs.items()}
     assert all(ending_of(client.job(job_id)) == ending_of(job) for job_id, job in jobs.items())

@@ -21,14 +21,15 @@ if os.fork() == 0:
 """
 
 
-def numbers(table, pattern, after=""):
+def numbers(table, pattern):
     """Names and numbers from a file of schemas/, so that a new entry is tested too."""
     text = (ROOT / "schemas" / table).read_text()
-    return {name: int(n) for name, n in re.findall(pattern, text[text.index(after) :], re.M)}
+    return {name: int(n) for name, n in re.findall(pattern, text, re.M)}
 
 
 ERRORS = numbers("errors.def", r"^ERROR\((\w+), (\d+)")
-ORDERS = numbers("calls.def", r"^CALL\((\w+), (\d+)", after="Broker to worker")
+CALLS = numbers("calls.def", r"^CALL\((\w+), (\d+)")
+ORDERS = set(re.findall(r"\{CALL_(\w+),", (ROOT / "workers/node/orders.c").read_text()))
 METHODS = numbers("streams.def", r"^METHOD\((\w+), (\d+)")
 WORKER_ONLY = numbers("streams.def", r"^METHOD\((\w+), (\d+).*WORKER_ONLY")
 STREAMS_MAX = numbers("sizes.h", r"(\w+) = (\d+),")["STREAMS_PER_SANDBOX_MAX"]
@@ -49,7 +50,7 @@ def probe(cluster, *arguments, answers=1):
 
 def order(cluster, call, epoch, sandbox_id, digest=""):
     address = "ipc://worker-1-orders.sock"
-    with probe(cluster, "order", address, sandbox_id, digest, ORDERS[call], epoch) as (code,):
+    with probe(cluster, "order", address, sandbox_id, digest, CALLS[call], epoch) as (code,):
         return code
 
 
@@ -73,8 +74,8 @@ def test_an_order_from_a_stale_epoch_changes_nothing(make_cluster):
     digest = running.info()["template_digest"]
     vmms = cluster.vmms()
 
-    assert {"START", "DESTROY"} <= ORDERS.keys()
-    for call in ORDERS:
+    assert {"START", "DESTROY", "RUN_JOB"} <= ORDERS
+    for call in sorted(ORDERS):
         for sandbox_id in (running.id, paused.id, "sbx_unlisted"):
             assert order(cluster, call, stale, sandbox_id, digest) == ERRORS["NOT_LEADER"], call
     assert cluster.vmms() == vmms

@@ -47,9 +47,10 @@ static bool give_order(const char *address, const struct start_order *start, enu
     }
     /* A timeout that would end the sandbox at once, if the order took effect. */
     struct sandbox_order other = {.sandbox_id = start->sandbox_id, .deadline.timeout_ms = 1};
+    const struct message_type *type = call_kind_of(call)->request();
+    const void *request = type == sandbox_order_type() ? &other : NULL;
     bus_client_set_epoch(client, epoch);
-    bus_call(client, call, call == CALL_START ? (const void *)start : &other, TIMEOUT_MS, on_answer,
-             NULL);
+    bus_call(client, call, call == CALL_START ? start : request, TIMEOUT_MS, on_answer, NULL);
     return true;
 }
 
