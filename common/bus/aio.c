@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <uv.h>
 
 #include "common/core/log.h"
@@ -10,7 +11,11 @@ TAILQ_HEAD(aio_list, bus_aio);
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct aio_list finished = TAILQ_HEAD_INITIALIZER(finished);
-static uv_async_t doorbell;
+
+/* Not a uv_async_t: in libuv 1.44 the loop spins until the ringer, which it has just displaced from
+ * the CPU, runs again. */
+static int doorbell = -1;
+static uv_poll_t doorbell_watch;
 
 void bus_must(int result)
 {
@@ -25,13 +30,18 @@ static void on_finished(void *context)
 {
     struct bus_aio *aio = context;
     pthread_mutex_lock(&lock);
+    bool is_first = TAILQ_EMPTY(&finished);
     TAILQ_INSERT_TAIL(&finished, aio, link);
     pthread_mutex_unlock(&lock);
-    uv_async_send(&doorbell);
+    if (is_first) {
+        eventfd_write(doorbell, 1);
+    }
 }
 
-static void on_doorbell(uv_async_t *handle)
+static void on_doorbell(uv_poll_t *watch, int status, int events)
 {
+    eventfd_t rings = 0;
+    eventfd_read(doorbell, &rings);
     struct aio_list batch = TAILQ_HEAD_INITIALIZER(batch);
     pthread_mutex_lock(&lock);
     TAILQ_CONCAT(&batch, &finished, link);
@@ -44,8 +54,12 @@ static void on_doorbell(uv_async_t *handle)
 
 void bus_aio_init(struct bus_aio *aio, task_fn done, void *context)
 {
-    if (doorbell.loop == NULL) {
-        uv_async_init(uv_default_loop(), &doorbell, on_doorbell);
+    if (doorbell < 0) {
+        doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (uv_poll_init(uv_default_loop(), &doorbell_watch, doorbell) != 0) {
+            abort();
+        }
+        uv_poll_start(&doorbell_watch, UV_READABLE, on_doorbell);
     }
     aio->done = done;
     aio->context = context;

@@ -127,7 +127,14 @@ def test_a_stop_leaves_nothing_and_a_restart_keeps_the_key(make_cluster, number)
 
     assert cluster.stop(number) == 0
     assert [pid for pid in processes if process_is_alive(pid)] == []
-    assert sorted(os.listdir(cluster.data_dir)) == ["format", "key", "logs", "redis", "workers"]
+    assert sorted(os.listdir(cluster.data_dir)) == [
+        "blobs",
+        "format",
+        "key",
+        "logs",
+        "redis",
+        "workers",
+    ]
     assert not env_link(cluster).is_symlink()
 
     assert cluster.start().api.key == key

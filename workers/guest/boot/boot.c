@@ -34,7 +34,8 @@ static bool load_module(const char *path, struct error *err)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     /* ENODEV: it needs a CPU feature that this machine lacks, and a generic module stands in. */
-    if (fd < 0 || (syscall(SYS_finit_module, fd, "", 0) != 0 && errno != EEXIST && errno != ENODEV)) {
+    if (fd < 0 ||
+        (syscall(SYS_finit_module, fd, "", 0) != 0 && errno != EEXIST && errno != ENODEV)) {
         return error_system(err, errno, "cannot load the module %s", path);
     }
     unlink(path); /* the initramfs occupies memory */

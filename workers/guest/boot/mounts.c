@@ -44,9 +44,12 @@ static const struct {
     const char *path;
     mode_t mode;
 } folders[] = {
-    {"/dev/net", FOLDER_MODE},         {"/etc", FOLDER_MODE},
-    {"/lib", FOLDER_MODE},             {"/run/warren", FOLDER_MODE},
-    {"/run/lock", SHARED_FOLDER_MODE}, {"/tmp", SHARED_FOLDER_MODE},
+    {"/dev/net", FOLDER_MODE},
+    {"/etc", FOLDER_MODE},
+    {"/lib", FOLDER_MODE},
+    {"/run/warren", FOLDER_MODE},
+    {"/run/lock", SHARED_FOLDER_MODE},
+    {"/tmp", SHARED_FOLDER_MODE},
 };
 
 static const struct {

@@ -26,10 +26,9 @@ enum {
 static const struct mount_point image = {"/dev/vda", IMAGE_FOLDER, "erofs", MS_RDONLY, NULL};
 
 /* redirect_dir lets the image's folders be renamed, and xino gives all files one device number. */
-static const struct mount_point overlay = {
-    "overlay", OVERLAY_FOLDER, "overlay", MS_NOATIME,
-    "lowerdir=" IMAGE_FOLDER ",upperdir=" UPPER_FOLDER ",workdir=" WORK_FOLDER
-    ",redirect_dir=on,xino=on"};
+static const struct mount_point overlay = {"overlay", OVERLAY_FOLDER, "overlay", MS_NOATIME,
+                                           "lowerdir=" IMAGE_FOLDER ",upperdir=" UPPER_FOLDER
+                                           ",workdir=" WORK_FOLDER ",redirect_dir=on,xino=on"};
 
 static int initramfs = -1;
 
