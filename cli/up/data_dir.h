@@ -6,6 +6,7 @@
  *   run/       sockets and pid files, while the cluster runs
  *   logs/      NAME.log for each daemon
  *   redis/     Redis's files
+ *   blobs/     the blob store, unless a setting names another
  *   workers/   a state directory for each worker */
 #pragma once
 
