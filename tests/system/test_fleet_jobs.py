@@ -154,8 +154,6 @@ def webhook_receiver():
 def make_job_fleet(make_fleet):
     def make(**counts):
         fleet = make_fleet(**counts)
-        # With `everysec`, Redis may answer before it has written, so SIGKILL can undo a job.
-        fleet.commands["redis"] += ["--appendfsync", "always"]
         fleet.env["WARREN_BLOB_STORE"] = str(fleet.folder / "blobs")
         fleet.env["WARREN_WEBHOOK_ALLOW"] = f"{HUB}/32"
         fleet.env["WARREN_NODE_TIMEOUT"] = "8s"
