@@ -3,16 +3,26 @@
 #include "driver.h"
 
 #include "common/core/clock.h"
+#include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "idling.h"
 #include "operations.h"
+#include "rules/idle.h"
 #include "rules/lifecycle.h"
+#include "snapshots/capture.h"
+#include "snapshots/offspring.h"
+#include "snapshots/restore.h"
 #include "store/store.h"
 
 enum {
     /* A shape's first use boots, which can take longer. The order is then simply repeated. */
     ORDER_TIMEOUT_MS = 20 * 1000,
     REPEAT_PAUSE_MS = 200,
+    /* More than a worker that is away can cause before its node counts as silent. */
+    RESTORE_REFUSALS_MAX = 6,
+    HOST_POLL_MS = 200,
+    AUTOMATIC_RETRY_MS = 30 * 1000,
 };
 
 struct order {
@@ -20,6 +30,7 @@ struct order {
     struct transition transition;
     uint64_t generation; /* one that is saved by the time the order goes out */
     struct timer *pause;
+    unsigned refusals;
 };
 
 static void order_free(struct order *order)
@@ -52,20 +63,43 @@ static void apply_if_news(struct sandbox *sandbox, const struct sandbox_status *
     }
 }
 
+/* Ends the first operation. */
+static void finish(struct sandbox *sandbox, const struct error *err)
+{
+    struct operation *operation = TAILQ_FIRST(&sandbox->operations);
+    const struct operation_record *record = operation->record;
+    if (record->action == ACTION_CREATE) {
+        offspring_note_birth(sandbox, err);
+    } else if (record->automatic && err != NULL) {
+        log_warn("cannot %s %s: %s", sandbox_action_name(record->action), record->sandbox_id,
+                 err->message);
+        sandbox->undisturbed_until = clock_unix_ms() + AUTOMATIC_RETRY_MS;
+    }
+    operation_finish(operation, sandbox, err);
+}
+
+/* Records what the operation changes beside the state. */
+static void take_changes(struct sandbox *sandbox, const struct operation_record *operation)
+{
+    struct sandbox_record record = *sandbox->record;
+    if (idle_apply(&record, operation, clock_unix_ms())) {
+        sandbox_edit(sandbox, &record);
+    }
+}
+
 /* ---- The answer to an order ---- */
 
 static void take_success(struct sandbox *sandbox, struct transition transition,
                          const struct sandbox_status *answer)
 {
     struct operation *operation = TAILQ_FIRST(&sandbox->operations);
-    const struct deadline_change *change = &operation->record->deadline;
-    if (change->timeout_ms != 0 && !change->only_extend) {
-        sandbox->record->spec.deadline.timeout_ms = change->timeout_ms;
-    }
+    take_changes(sandbox, operation->record);
     if (transition.order == CALL_START) {
         struct shape shape = shape_of(sandbox->record);
         pools_note_claim(&sandbox->node->host.pools, &shape, answer->from_pool, node_pool_limits(),
                          clock_steady_ms());
+    } else if (transition.order == CALL_RESTORE) {
+        restore_note_success(sandbox, operation->record);
     }
     operation->record->already_done =
         transition.order == CALL_RESUME && transition.during == STATE_RUNNING;
@@ -73,8 +107,11 @@ static void take_success(struct sandbox *sandbox, struct transition transition,
     /* The worker may have paused or ended it by itself meanwhile, and then that is the truth. */
     struct sandbox_status status = *answer;
     if (transition.after == STATE_DELETED) {
-        status = (struct sandbox_status){.state = STATE_DELETED, .end_reason = END_DELETED};
-    } else if (!lifecycle_is_lasting(status.state)) {
+        status = (struct sandbox_status){
+            .state = STATE_DELETED,
+            .end_reason = operation->record->automatic ? END_DEADLINE : END_DELETED,
+        };
+    } else if (!lifecycle_is_lasting(status.state) || lifecycle_is_stored(status.state)) {
         status.state = transition.after;
     }
     sandbox_apply(sandbox, &status);
@@ -82,21 +119,37 @@ static void take_success(struct sandbox *sandbox, struct transition transition,
     struct error err;
     bool succeeded = transition.after == STATE_DELETED || sandbox->node != NULL ||
                      refuse(sandbox->record, operation->record->action, &err);
-    operation_finish(operation, sandbox, succeeded ? NULL : &err);
+    if (!succeeded || !transition.continues) {
+        finish(sandbox, succeeded ? NULL : &err);
+    }
+}
+
+/* The snapshot that the first operation asked for exists, and the sandbox is to be in `after`. */
+static void take_snapshot(struct sandbox *sandbox, enum sandbox_state after)
+{
+    struct operation *operation = TAILQ_FIRST(&sandbox->operations);
+    capture_use(sandbox, operation);
+    sandbox_set_state(sandbox, after);
+    if (!operation->record->has_forked) {
+        finish(sandbox, NULL);
+    }
 }
 
 static void take_failure(struct sandbox *sandbox, struct transition transition,
                          const struct error *err)
 {
+    const struct operation_record *operation = TAILQ_FIRST(&sandbox->operations)->record;
     struct sandbox_status status = {
-        .state = transition.on_failure,
-        .end_reason = transition.order == CALL_START ? END_START_FAILED : END_GUEST_FAILED,
+        .state = transition.on_failure != 0 ? transition.on_failure : operation->began_in,
+        .end_reason = operation->action == ACTION_CREATE ? END_START_FAILED : END_GUEST_FAILED,
         .end_message = err->message,
     };
     /* The heartbeat that says why it is gone may still be on its way, so have the node checked. */
-    sandbox->node->wants_inventory |= err->code == ERR_NO_SANDBOX;
+    sandbox->node->wants_inventory |=
+        err->code == ERR_NO_SANDBOX || transition.order == CALL_RESTORE;
+    sandbox->record->displaced = false;
     sandbox_apply(sandbox, &status);
-    operation_finish(TAILQ_FIRST(&sandbox->operations), sandbox, err);
+    finish(sandbox, err);
 }
 
 static void send_order(void *context);
@@ -109,17 +162,21 @@ static void repeat_later(struct order *order)
     timer_start(order->pause, REPEAT_PAUSE_MS);
 }
 
-static bool is_definite(const struct error *err)
+static bool is_definite(struct order *order, const struct error *err)
 {
+    /* Here it may be the blob store that is away, and a sandbox must not wait for that for ever. */
+    if (err != NULL && err->code == ERR_UNAVAILABLE && order->transition.order == CALL_RESTORE) {
+        return ++order->refusals >= RESTORE_REFUSALS_MAX;
+    }
     return err == NULL || !(error_outcome_unknown(err) || err->code == ERR_UNAVAILABLE ||
                             err->code == ERR_NOT_LEADER);
 }
 
-static void on_answer(void *context, const void *status, const struct error *err)
+static void on_answer(void *context, const void *reply, const struct error *err)
 {
     struct order *order = context;
     struct sandbox *sandbox = order->sandbox;
-    if (sandbox != NULL && !is_definite(err)) {
+    if (sandbox != NULL && !is_definite(order, err)) {
         repeat_later(order);
         return;
     }
@@ -130,10 +187,13 @@ static void on_answer(void *context, const void *status, const struct error *err
     }
     sandbox->order = NULL;
     sandbox->ordered_round = sandbox->node->round;
-    if (err == NULL) {
-        take_success(sandbox, transition, status);
-    } else {
+    if (err != NULL) {
         take_failure(sandbox, transition, err);
+    } else if (transition.order == CALL_SNAPSHOT) {
+        capture_record(sandbox, TAILQ_FIRST(&sandbox->operations)->record, reply);
+        take_snapshot(sandbox, transition.after);
+    } else {
+        take_success(sandbox, transition, reply);
     }
     AUTO_FREE struct sandbox_status *report = TAKE(sandbox->report);
     if (report != NULL) {
@@ -154,6 +214,7 @@ static void send_order(void *context)
     const struct sandbox_record *record = order->sandbox->record;
     const struct node *node = order->sandbox->node;
     if (!node->connected) {
+        order->refusals = 0;
         repeat_later(order);
         return;
     }
@@ -166,57 +227,141 @@ static void send_order(void *context)
         .deadline = record->spec.deadline,
         .generation = order->generation,
     };
-    struct sandbox_order other = {
-        .sandbox_id = record->id,
-        .deadline = TAILQ_FIRST(&order->sandbox->operations)->record->deadline,
-    };
+    const struct operation_record *operation = TAILQ_FIRST(&order->sandbox->operations)->record;
     enum call call = order->transition.order;
-    bus_call(node->orders, call, call == CALL_START ? (const void *)&start : &other,
-             ORDER_TIMEOUT_MS, on_answer, order);
+    AUTO_FREE void *request = NULL;
+    if (call == CALL_START) {
+        request = MESSAGE_COPY(start_order, &start);
+    } else if (call == CALL_RESTORE) {
+        request = restore_order_for(record, operation, &start);
+    } else if (call == CALL_SNAPSHOT) {
+        request = capture_order_for(operation, order->transition.after);
+    } else {
+        struct sandbox_order other = {.sandbox_id = record->id, .deadline = operation->deadline};
+        request = MESSAGE_COPY(sandbox_order, &other);
+    }
+    bus_call(node->orders, call, request, ORDER_TIMEOUT_MS, on_answer, order);
 }
 
-static void begin_order(struct sandbox *sandbox, struct transition transition)
+static void give_order(struct sandbox *sandbox, struct transition transition)
 {
+    struct operation *operation = TAILQ_FIRST(&sandbox->operations);
+    if (lifecycle_is_lasting(sandbox->record->state)) {
+        operation->record->began_in = sandbox->record->state;
+    }
+    sandbox->record->displaced |= operation->record->displaces;
+    if (transition.order == CALL_SNAPSHOT) { /* so that a Redis that loses it is found out */
+        node_raise_generation(sandbox->node, sandbox->node->generation + 1);
+    }
     sandbox->order = NEW(struct order);
     sandbox->order->sandbox = sandbox;
     sandbox->order->transition = transition;
     sandbox->order->generation = sandbox->node->generation;
     sandbox_set_state(sandbox, transition.during);
-    operation_begin(TAILQ_FIRST(&sandbox->operations));
+    operation_begin(operation);
     store_when_saved(send_order, sandbox->order);
 }
 
-static void begin_operation(struct sandbox *sandbox, struct operation *operation)
+/* Returns false if the operation has to wait. */
+static bool begin_order(struct sandbox *sandbox, struct operation *operation,
+                        struct transition transition)
+{
+    if (transition.order == CALL_START && !text_is_empty(sandbox->record->snapshot_id)) {
+        transition.order = CALL_RESTORE;
+    }
+    struct error err;
+    bool is_prepared = true;
+    if (transition.order == CALL_SNAPSHOT) {
+        is_prepared = capture_prepare(sandbox, operation, &err);
+    } else if (transition.order == CALL_RESTORE && lifecycle_is_lasting(sandbox->record->state)) {
+        is_prepared = restore_prepare(sandbox, operation, &err);
+    }
+    if (is_prepared) {
+        give_order(sandbox, transition);
+    } else if (err.code == ERR_BUSY) {
+        driver_advance_in(sandbox, HOST_POLL_MS);
+        return false;
+    } else {
+        finish(sandbox, &err);
+    }
+    return true;
+}
+
+/* For what needs no worker. */
+static void change_record(struct sandbox *sandbox, struct operation *operation,
+                          struct transition transition)
 {
     struct operation_record *record = operation->record;
+    struct error err;
+    if (!capture_is_wanted(record->action)) {
+        record->already_done = transition.verdict == VERDICT_ALREADY && !sandbox->record->displaced;
+        if (sandbox->record->state != STATE_DELETED) {
+            take_changes(sandbox, record);
+        }
+        if (sandbox->record->state != transition.after) {
+            uint64_t reason = record->automatic ? END_DEADLINE : END_DELETED;
+            sandbox_apply(
+                sandbox, &(struct sandbox_status){.state = transition.after, .end_reason = reason});
+        }
+        finish(sandbox, NULL);
+    } else if (capture_prepare(sandbox, operation, &err)) {
+        take_snapshot(sandbox, transition.after);
+    } else {
+        finish(sandbox, &err);
+    }
+}
+
+/* Returns false if the operation has to wait. */
+static bool begin_operation(struct sandbox *sandbox, struct operation *operation)
+{
+    const struct operation_record *record = operation->record;
+    struct error err;
+    if (record->has_forked) {
+        if (offspring_are_pending(record) && !lifecycle_has_ended(sandbox->record->state)) {
+            return false;
+        }
+        finish(sandbox, offspring_check_any(record, &err) ? NULL : &err);
+        return true;
+    }
     struct transition transition =
         lifecycle_step(sandbox->record->state, record->action, record->deadline.timeout_ms != 0);
-    struct error err;
-    switch (transition.verdict) {
-    case VERDICT_ORDER:
-        begin_order(sandbox, transition);
-        break;
-    case VERDICT_REFUSE:
-        refuse(sandbox->record, record->action, &err);
-        operation_finish(operation, sandbox, &err);
-        break;
-    case VERDICT_ALREADY:
-    case VERDICT_RECORD:
-        record->already_done = transition.verdict == VERDICT_ALREADY;
-        sandbox_set_state(sandbox, transition.after);
-        operation_finish(operation, sandbox, NULL);
-        break;
+    bool is_allowed = transition.verdict == VERDICT_REFUSE
+                          ? refuse(sandbox->record, record->action, &err)
+                          : idle_check_change(sandbox->record, record, &err);
+    if (!is_allowed) {
+        finish(sandbox, &err);
+    } else if (transition.verdict == VERDICT_ORDER) {
+        return begin_order(sandbox, operation, transition);
+    } else {
+        change_record(sandbox, operation, transition);
     }
+    return true;
 }
 
 void driver_advance(struct sandbox *sandbox)
 {
-    while (sandbox->order == NULL && !TAILQ_EMPTY(&sandbox->operations)) {
-        begin_operation(sandbox, TAILQ_FIRST(&sandbox->operations));
+    bool may_go_on = true;
+    while (may_go_on && sandbox->order == NULL) {
+        may_go_on = TAILQ_EMPTY(&sandbox->operations)
+                        ? idling_queue_due(sandbox)
+                        : begin_operation(sandbox, TAILQ_FIRST(&sandbox->operations));
     }
     if (sandbox->record->state == STATE_DELETED) {
         sandbox_free(sandbox);
     }
+}
+
+static void on_alarm(void *sandbox)
+{
+    driver_advance(sandbox);
+}
+
+void driver_advance_in(struct sandbox *sandbox, uint64_t delay_ms)
+{
+    if (sandbox->alarm == NULL) {
+        sandbox->alarm = timer_new(on_alarm, sandbox);
+    }
+    timer_start(sandbox->alarm, delay_ms);
 }
 
 void driver_observe(struct sandbox *sandbox, const struct sandbox_status *status)
@@ -236,9 +381,13 @@ void driver_abandon(struct sandbox *sandbox)
     if (order != NULL) {
         order->sandbox = NULL;
     }
+    /* One that was still waking has lost nothing, and tries another host. */
+    const struct operation *operation = TAILQ_FIRST(&sandbox->operations);
+    bool is_waking = order != NULL && lifecycle_is_stored(operation->record->began_in);
+    free(TAKE(sandbox->report));
     AUTO_FREE char *message = text_format("its host %s was lost", sandbox->record->node);
     sandbox_apply(sandbox, &(struct sandbox_status){
-                               .state = STATE_FAILED,
+                               .state = is_waking ? operation->record->began_in : STATE_FAILED,
                                .end_reason = END_HOST_LOST,
                                .end_message = message,
                            });

@@ -25,11 +25,13 @@ static void connect_node(struct node *node, const struct heartbeat *beat)
         !text_is_empty(beat->cluster_id) && !text_equal(beat->cluster_id, store_cluster_id());
     if (is_other_cluster || beat->generation > node->generation) {
         node->record->holds_strays = true;
+        node->record->holds_stray_snapshots = true;
         node_save(node);
     }
     if (beat->generation > node->generation) {
         node_raise_generation(node, beat->generation);
     }
+    node->evacuating &= text_equal(node->incarnation, beat->incarnation);
     text_store(node->incarnation, sizeof(node->incarnation), beat->incarnation);
     node->connected = true;
     node->reconciled = false;
@@ -79,7 +81,7 @@ void heartbeats_serve(struct bus_exchange *exchange, const void *request)
         .epoch = store_epoch(),
         .pools = pools_describe(&node->host.pools, space),
     };
-    if (is_joining || beat->changes.count > 0) {
+    if (is_joining || beat->changes.count > 0 || beat->generation < node->generation) {
         reply.generation = node->generation; /* a worker may learn only of one that is saved */
         store_answer(exchange, heartbeat_reply_type(), &reply);
     } else {
@@ -125,9 +127,7 @@ static void on_tick(void *context)
 void heartbeats_start(void)
 {
     timer_repeat(timer_new(on_tick, NULL), TICK_MS);
-    for (size_t i = 0; i < node_count(); i++) {
-        MAP_FOREACH(struct sandbox, sandbox, &node_at(i)->sandboxes) {
-            driver_advance(sandbox);
-        }
+    MAP_FOREACH(struct sandbox, sandbox, sandboxes_all()) {
+        driver_advance(sandbox);
     }
 }

@@ -14,6 +14,11 @@
 #include "node_admin.h"
 #include "node_identity.h"
 #include "operations.h"
+#include "snapshots/bases.h"
+#include "snapshots/catalog.h"
+#include "snapshots/drain.h"
+#include "snapshots/secrets.h"
+#include "snapshots/upkeep.h"
 #include "store/store.h"
 #include "tenants/keys.h"
 #include "tenants/tenants.h"
@@ -27,12 +32,19 @@ static bool admit(uint64_t epoch, struct error *err)
 }
 
 static const struct bus_route gateway_routes[] = {
-    {CALL_OPERATE, operations_serve},         {CALL_SUBMIT_JOBS, jobs_submit},
-    {CALL_CANCEL_JOB, jobs_cancel},           {CALL_QUEUE_DEPTH, jobs_report},
-    {CALL_CLUSTER_STATUS, node_admin_report}, {CALL_MANAGE_NODE, node_admin_serve},
-    {CALL_PUT_TENANT, tenants_serve_put},     {CALL_LIST_TENANTS, tenants_serve_list},
-    {CALL_PUT_KEY, keys_serve_put},           {CALL_LIST_KEYS, keys_serve_list},
+    {CALL_OPERATE, operations_serve},
+    {CALL_SUBMIT_JOBS, jobs_submit},
+    {CALL_CANCEL_JOB, jobs_cancel},
+    {CALL_QUEUE_DEPTH, jobs_report},
+    {CALL_CLUSTER_STATUS, node_admin_report},
+    {CALL_MANAGE_NODE, node_admin_serve},
+    {CALL_PUT_TENANT, tenants_serve_put},
+    {CALL_LIST_TENANTS, tenants_serve_list},
+    {CALL_PUT_KEY, keys_serve_put},
+    {CALL_LIST_KEYS, keys_serve_list},
     {CALL_REVOKE_KEY, keys_serve_revoke},
+    {CALL_FIND_SNAPSHOTS, catalog_serve_find},
+    {CALL_DELETE_SNAPSHOT, catalog_serve_delete},
 };
 
 static const struct bus_route worker_routes[] = {
@@ -50,11 +62,14 @@ static void lead(void *context)
     log_info("leading the cluster %s", store_cluster_id());
     heartbeats_start();
     jobs_start();
+    upkeep_start();
+    drain_start();
 }
 
 /* Each of these relies on those before it. */
 static void (*const loaders[])(task_fn done) = {
-    tenants_load, keys_load, nodes_load, sandboxes_load, operations_load, jobs_load,
+    tenants_load,   keys_load,       nodes_load, snapshot_secrets_load, bases_load, catalog_load,
+    sandboxes_load, operations_load, jobs_load,
 };
 
 static void load_next(void *context)

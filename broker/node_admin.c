@@ -57,9 +57,14 @@ static bool act(struct node *node, enum node_action action, struct error *err)
     case NODE_UNCORDON:
         record->cordoned = action != NODE_UNCORDON;
         record->draining = action == NODE_DRAIN;
+        node->evacuating &= action != NODE_UNCORDON;
+        break;
+    case NODE_EVACUATE:
+        node->evacuating = true;
         break;
     case NODE_END_STRAYS:
         record->holds_strays = false;
+        record->holds_stray_snapshots = false;
         node->wants_inventory = true;
         break;
     case NODE_DESCRIBE:

@@ -37,7 +37,7 @@ struct pool_limits node_pool_limits(void)
 void node_refresh(struct node *node)
 {
     const struct node_record *record = node->record;
-    bool is_open = !record->cordoned && !record->draining;
+    bool is_open = !record->cordoned && !record->draining && !node->evacuating;
     node->host.takes_work =
         is_open && node->connected && node->reconciled && text_is_empty(node->problem);
 
@@ -137,6 +137,12 @@ struct node *nodes_place(const struct sandbox_spec *spec, struct placement *plac
     pools_take(&node->host.pools, &placement->shape);
     node_raise_generation(node, node->generation + 1);
     return node;
+}
+
+struct node *nodes_choose_for(const struct sandbox_spec *spec,
+                              const struct snapshot_record *snapshot, struct error *err)
+{
+    return (struct node *)placement_choose_for(hosts, node_count(), spec, snapshot, err);
 }
 
 void node_remove(struct node *node)

@@ -31,6 +31,13 @@ struct node {
     uint64_t round_age_ms;
     uint64_t failed_rounds;
     uint64_t strays;
+    uint64_t departure_round; /* the round in which a sandbox last left it */
+
+    /* For snapshots/. */
+    bool evacuating; /* until its worker starts again */
+    bool uploading;
+    bool listing_copies;
+    uint64_t copies_round; /* the round in which its snapshots were last listed */
 };
 
 struct node *node_find(const char *name);
@@ -54,6 +61,10 @@ struct pool_limits node_pool_limits(void);
 /* Chooses a host, and counts the sandbox in that node's generation. */
 struct node *nodes_place(const struct sandbox_spec *spec, struct placement *placement,
                          struct error *err);
+
+/* The host that could restore the snapshot now. It changes nothing. */
+struct node *nodes_choose_for(const struct sandbox_spec *spec,
+                              const struct snapshot_record *snapshot, struct error *err);
 
 void node_raise_generation(struct node *node, uint64_t generation);
 

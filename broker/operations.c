@@ -5,8 +5,12 @@
 #include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/id.h"
+#include "common/host/settings.h"
 #include "driver.h"
 #include "schemas/redis_keys.h"
+#include "snapshots/offspring.h"
+#include "snapshots/upkeep.h"
 #include "store/store.h"
 
 enum {
@@ -75,8 +79,36 @@ void operation_begin(struct operation *operation)
     if (record->state == OPERATION_QUEUED) {
         record->state = OPERATION_RUNNING;
         record->started_at = clock_unix_ms();
-        save_unfinished(record);
     }
+    save_unfinished(record);
+}
+
+void operation_edit(struct operation *operation, const struct operation_record *record)
+{
+    AUTO_FREE struct operation_record *old = operation->record;
+    operation->record = MESSAGE_COPY(operation_record, record);
+    save_unfinished(operation->record);
+}
+
+static void enqueue(struct sandbox *sandbox, struct operation *operation)
+{
+    operation->record->sequence = ++sandbox->last_sequence;
+    TAILQ_INSERT_TAIL(&sandbox->operations, operation, link);
+}
+
+void operation_queue(struct sandbox *sandbox, const struct operation_record *wish)
+{
+    struct id id = id_new("op_");
+    struct operation_record record = *wish;
+    record.id = id.text;
+    record.tenant = sandbox->record->tenant;
+    record.sandbox_id = sandbox->record->id;
+    record.state = OPERATION_QUEUED;
+    record.created_at = clock_unix_ms();
+    record.automatic = true;
+    struct operation *operation = add(&record);
+    enqueue(sandbox, operation);
+    save_unfinished(operation->record);
 }
 
 static void on_end_saved(void *context)
@@ -111,6 +143,9 @@ static void end(struct operation *operation, enum sandbox_state state, const str
 void operation_finish(struct operation *operation, struct sandbox *sandbox, const struct error *err)
 {
     TAILQ_REMOVE(&sandbox->operations, operation, link);
+    if (!text_is_empty(operation->record->snapshot_id)) {
+        upkeep_soon();
+    }
     if (sandbox->record->state != STATE_DELETED) {
         operation->outcome = MESSAGE_COPY(sandbox_record, sandbox->record);
     }
@@ -145,10 +180,14 @@ static struct operation *accept_request(const struct operate_request *request, s
         .created_at = clock_unix_ms(),
         .deadline = request->deadline,
         .request_id = request->request_id,
+        .options = request->options,
     };
+    if (record.deadline.rule.timeout_ms == 0 && record.options.idle.stages.count > 0) {
+        record.deadline.rule.timeout_ms = settings.idle_timeout_ms;
+    }
     struct sandbox *sandbox =
         request->action == ACTION_CREATE
-            ? sandbox_create(request->sandbox_id, request->tenant, &request->spec, err)
+            ? offspring_create(request->sandbox_id, request->tenant, &request->spec, err)
             : find_target(request, err);
     if (sandbox == NULL && !(request->record_refusal && err->code == ERR_NO_TEMPLATE)) {
         return NULL;
@@ -158,8 +197,7 @@ static struct operation *accept_request(const struct operate_request *request, s
         end(operation, STATE_DELETED, err);
         return operation;
     }
-    operation->record->sequence = ++sandbox->last_sequence;
-    TAILQ_INSERT_TAIL(&sandbox->operations, operation, link);
+    enqueue(sandbox, operation);
     driver_advance(sandbox);
     if (operation->record->state == OPERATION_QUEUED) {
         save_unfinished(operation->record);
@@ -261,7 +299,7 @@ static void load_operation(const void *stored)
     }
     struct operation *operation = add(record);
     struct sandbox *sandbox = sandbox_find(record->sandbox_id);
-    if (sandbox == NULL || sandbox->node == NULL) {
+    if (sandbox == NULL) {
         struct error err;
         error_set(&err, ERR_NO_SANDBOX, "the sandbox %s is gone", record->sandbox_id);
         end(operation, STATE_DELETED, &err);

@@ -22,6 +22,12 @@ void operations_serve(struct bus_exchange *exchange, const void *request);
 /* Reads the unfinished ones from Redis, after the sandboxes. */
 void operations_load(task_fn done);
 
+/* Queues one of the broker's own. Give `wish` its action, and whatever that takes. */
+void operation_queue(struct sandbox *sandbox, const struct operation_record *wish);
+
+/* Saves a changed copy of an unfinished operation's record. */
+void operation_edit(struct operation *operation, const struct operation_record *record);
+
 /* For the driver, which has the operation first in its sandbox's queue. */
 void operation_begin(struct operation *operation);
 

@@ -23,6 +23,11 @@ static void handle_stray(struct node *node, const struct sandbox_status *status)
     if (!lifecycle_occupies_host(status->state)) {
         return;
     }
+    /* It may have been suspended since the inventory was taken, and must be able to come back. */
+    if (sandbox_find(status->id) != NULL && node->departure_round == node->round) {
+        node->wants_inventory = true;
+        return;
+    }
     if (node->record->holds_strays) {
         node->strays++;
         return;

@@ -10,6 +10,7 @@
 #include "jobs/jobs.h"
 #include "rules/lifecycle.h"
 #include "schemas/redis_keys.h"
+#include "snapshots/upkeep.h"
 #include "store/store.h"
 #include "tenants/events.h"
 #include "tenants/tenants.h"
@@ -27,8 +28,14 @@ struct sandbox *sandbox_find(const char *id)
     return map_get(&by_id, id);
 }
 
+const struct map *sandboxes_all(void)
+{
+    return &by_id;
+}
+
 void sandbox_free(struct sandbox *sandbox)
 {
+    timer_free(sandbox->alarm);
     timer_free(sandbox->expiry);
     free(sandbox->report);
     free(sandbox->record);
@@ -55,17 +62,23 @@ static void watch_failed(struct sandbox *sandbox)
     timer_start(sandbox->expiry, due > now ? due - now : 0);
 }
 
+static void occupy(struct sandbox *sandbox, struct node *node)
+{
+    const struct sandbox_record *record = sandbox->record;
+    sandbox->node = node;
+    map_put(&node->sandboxes, record->id, sandbox);
+    host_reserve(&node->host, &record->spec);
+    tenant_reserve(record->tenant, &record->spec);
+}
+
 static struct sandbox *add(const struct sandbox_record *record, struct node *node)
 {
     struct sandbox *sandbox = NEW(struct sandbox);
     sandbox->record = MESSAGE_COPY(sandbox_record, record);
-    sandbox->node = node;
     TAILQ_INIT(&sandbox->operations);
     map_put(&by_id, record->id, sandbox);
     if (node != NULL) {
-        map_put(&node->sandboxes, record->id, sandbox);
-        host_reserve(&node->host, &record->spec);
-        tenant_reserve(record->tenant, &record->spec);
+        occupy(sandbox, node);
     }
     return sandbox;
 }
@@ -97,23 +110,47 @@ static uint64_t given_or(uint64_t given, uint64_t fallback)
     return given != 0 ? given : fallback;
 }
 
+static void name_host(struct sandbox_record *record, const struct node *node)
+{
+    record->node = node->record->info.name;
+    record->vmm = node->record->info.vmm;
+    record->accelerator = node->record->info.accelerator;
+}
+
+/* Fills in the defaults, and checks that there may be one more such sandbox. */
+static bool admit(struct sandbox_record *record, struct error *err)
+{
+    struct sandbox_spec *spec = &record->spec;
+    spec->vcpus = given_or(spec->vcpus, VCPUS_DEFAULT);
+    spec->memory_mib = given_or(spec->memory_mib, MEMORY_MIB_DEFAULT);
+    spec->disk_mib = MAX(given_or(spec->disk_mib, DISK_MIB_DEFAULT), DISK_MIB_MIN);
+    spec->deadline.timeout_ms = given_or(spec->deadline.timeout_ms, settings.idle_timeout_ms);
+    if (sandbox_find(record->id) != NULL) {
+        return error_set(err, ERR_EXISTS, "the sandbox %s exists already", record->id);
+    }
+    return tenant_check_quota(record->tenant, spec, err);
+}
+
+static struct sandbox *add_new(struct sandbox_record *record, struct node *node)
+{
+    name_host(record, node);
+    record->state = STATE_CREATING;
+    record->created_at = clock_unix_ms();
+    record->updated_at = record->created_at;
+    record->expires_at = record->created_at + record->spec.deadline.timeout_ms;
+    save(record);
+    list(record);
+    return add(record, node);
+}
+
 struct sandbox *sandbox_create(const char *id, const char *tenant, const struct sandbox_spec *spec,
                                struct error *err)
 {
-    if (sandbox_find(id) != NULL) {
-        error_set(err, ERR_EXISTS, "the sandbox %s exists already", id);
-        return NULL;
-    }
     struct sandbox_record record = {.id = id, .tenant = tenant, .spec = *spec};
-    record.spec.vcpus = given_or(spec->vcpus, VCPUS_DEFAULT);
-    record.spec.memory_mib = given_or(spec->memory_mib, MEMORY_MIB_DEFAULT);
-    record.spec.disk_mib = MAX(given_or(spec->disk_mib, DISK_MIB_DEFAULT), DISK_MIB_MIN);
-    record.spec.deadline.timeout_ms = given_or(spec->deadline.timeout_ms, settings.idle_timeout_ms);
-
-    if (!tenant_check_quota(tenant, &record.spec, err)) {
+    struct placement placement;
+    if (!admit(&record, err)) {
         return NULL;
     }
-    struct placement placement;
     struct node *node = text_is_empty(spec->job_id) ? nodes_place(&record.spec, &placement, err)
                                                     : jobs_place(id, &record.spec, &placement, err);
     if (node == NULL) {
@@ -121,22 +158,55 @@ struct sandbox *sandbox_create(const char *id, const char *tenant, const struct 
     }
     record.template_name = placement.template_name;
     record.template_digest = placement.shape.template_digest;
-    record.state = STATE_CREATING;
-    record.node = node->record->info.name;
-    record.vmm = node->record->info.vmm;
-    record.accelerator = node->record->info.accelerator;
-    record.created_at = clock_unix_ms();
-    record.updated_at = record.created_at;
-    record.expires_at = record.created_at + record.spec.deadline.timeout_ms;
-    save(&record);
-    list(&record);
-    return add(&record, node);
+    return add_new(&record, node);
+}
+
+struct sandbox *sandbox_create_from(const char *id, const char *tenant,
+                                    const struct sandbox_spec *spec,
+                                    const struct snapshot_record *snapshot, struct error *err)
+{
+    const struct snapshot_description *description = &snapshot->description;
+    struct sandbox_record record = {
+        .id = id,
+        .tenant = tenant,
+        .spec = *spec,
+        .template_name = snapshot->template_name,
+        .template_digest = description->shape.template_digest,
+        .snapshot_id = description->id,
+        .durable = snapshot->durable,
+    };
+    record.spec.vcpus = description->shape.vcpus;
+    record.spec.memory_mib = description->shape.memory_mib;
+    record.spec.disk_mib = description->disk_mib;
+    struct node *node = admit(&record, err) ? nodes_choose_for(&record.spec, snapshot, err) : NULL;
+    if (node == NULL) {
+        return NULL;
+    }
+    node_raise_generation(node, node->generation + 1);
+    return add_new(&record, node);
+}
+
+void sandbox_edit(struct sandbox *sandbox, const struct sandbox_record *record)
+{
+    AUTO_FREE struct sandbox_record *old = sandbox->record;
+    sandbox->record = MESSAGE_COPY(sandbox_record, record);
+    save(sandbox->record);
+}
+
+void sandbox_enter_host(struct sandbox *sandbox, struct node *node)
+{
+    struct sandbox_record record = *sandbox->record;
+    name_host(&record, node);
+    sandbox_edit(sandbox, &record);
+    node_raise_generation(node, node->generation + 1);
+    occupy(sandbox, node);
 }
 
 static void leave_host(struct sandbox *sandbox)
 {
     struct node *node = TAKE(sandbox->node);
     if (node != NULL) {
+        node->departure_round = node->round;
         map_remove(&node->sandboxes, sandbox->record->id);
         host_release(&node->host, &sandbox->record->spec);
         tenant_release(sandbox->record->tenant, &sandbox->record->spec);
@@ -152,7 +222,11 @@ void sandbox_apply(struct sandbox *sandbox, const struct sandbox_status *status)
     record.revision = MAX(old->revision, status->revision);
     record.expires_at = given_or(status->expires_at, old->expires_at);
     record.from_pool = old->from_pool || status->from_pool;
-    if (!lifecycle_occupies_host(status->state) && old->end_reason == 0) {
+    if (lifecycle_is_stored(status->state)) {
+        record.node = NULL;
+    }
+    if (lifecycle_has_ended(status->state) && old->end_reason == 0) {
+        record.displaced = false;
         record.end_reason = status->end_reason;
         record.end_message = status->end_message;
     }
@@ -165,6 +239,7 @@ void sandbox_apply(struct sandbox *sandbox, const struct sandbox_status *status)
     if (status->state == STATE_DELETED) {
         map_remove(&by_id, record.id);
         erase(&record);
+        upkeep_soon();
         return;
     }
     save(&record);
@@ -189,6 +264,10 @@ static void load_sandbox(const void *stored)
     }
     if (record->state == STATE_FAILED) {
         watch_failed(add(record, NULL));
+        return;
+    }
+    if (lifecycle_is_stored(record->state)) {
+        add(record, NULL);
         return;
     }
     struct sandbox *sandbox = add(record, node_find(record->node));

@@ -24,6 +24,7 @@ warren_find_library(ssl libssl-dev ssl)
 warren_find_library(uv libuv1-dev uv)
 warren_find_library(wslay libwslay-dev wslay)
 warren_find_library(z zlib1g-dev z)
+warren_find_library(zstd libzstd-dev zstd)
 
 # The guest's agent is one static executable.
 warren_find_library(archive_static libarchive-dev libarchive.a)

@@ -77,6 +77,25 @@ paths:
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/Prefer"
       responses: *accepted
+    patch:
+      operationId: updateSandbox
+      tags: [sandboxes]
+      summary: Replace a sandbox's metadata or idle policy
+      parameters: *lifecycle
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                metadata: {$ref: "#/components/schemas/Metadata"}
+                auto_lifecycle:
+                  type: object
+                  required: [mode]
+                  properties:
+                    mode: {enum: [set, inherit_template_default]}
+                    policy: {$ref: "#/components/schemas/IdlePolicy"}
+      responses: *accepted
 
   /v1/sandboxes/{sandbox_id}:pause:
     parameters: *sandbox
@@ -110,9 +129,177 @@ paths:
     post:
       operationId: suspendSandbox
       tags: [sandboxes]
-      summary: Not supported; always 400
+      summary: Save a sandbox's memory and disk, and free its node
+      parameters: *lifecycle
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:restore:
+    parameters: *sandbox
+    post:
+      operationId: restoreSandbox
+      tags: [sandboxes]
+      summary: Let a suspended sandbox run again, on any compatible node
+      parameters: *lifecycle
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:stop:
+    parameters: *sandbox
+    post:
+      operationId: stopSandbox
+      tags: [sandboxes]
+      summary: End a sandbox's processes, and keep its disk
+      parameters: *lifecycle
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:kill:
+    parameters: *sandbox
+    post:
+      operationId: killSandbox
+      tags: [sandboxes]
+      summary: The same as stop; it does not delete
+      parameters: *lifecycle
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:start:
+    parameters: *sandbox
+    post:
+      operationId: startSandbox
+      tags: [sandboxes]
+      summary: Boot a stopped sandbox from its disk
+      parameters: *lifecycle
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:checkpoint:
+    parameters: *sandbox
+    post:
+      operationId: checkpointSandbox
+      tags: [snapshots]
+      summary: Save the state to roll back to, in place of the last checkpoint
+      parameters: *lifecycle
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:rollback:
+    parameters: *sandbox
+    post:
+      operationId: rollbackSandbox
+      tags: [snapshots]
+      summary: Return a sandbox to a snapshot, and let it run from there
+      parameters: *lifecycle
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                snapshot_name:
+                  type: string
+                  description: A snapshot's name or id. Without it, the last checkpoint.
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:fork:
+    parameters: *sandbox
+    post:
+      operationId: forkSandbox
+      tags: [snapshots]
+      summary: Copy a sandbox with its processes; the result lists the children
+      parameters: *lifecycle
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                count: {type: integer, minimum: 1, maximum: 100, default: 1}
+      responses: *accepted
+
+  /v1/sandboxes/{sandbox_id}:enable_snapshots:
+    parameters: *sandbox
+    post: &periodic
+      operationId: enableSandboxSnapshots
+      tags: [snapshots]
+      summary: Periodic snapshots are not supported; always 400
       responses:
         default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}:disable_snapshots:
+    parameters: *sandbox
+    post: {<<: *periodic, operationId: disableSandboxSnapshots}
+
+  /v1/sandboxes/{sandbox_id}/snapshots:
+    parameters: *sandbox
+    post:
+      operationId: createSnapshot
+      tags: [snapshots]
+      summary: Take a snapshot; the result has its `snapshot_id`
+      parameters: *lifecycle
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                name:
+                  type: string
+                  pattern: "^[A-Za-z0-9._-]{1,255}$"
+                  description: An older snapshot gives the name up, and stays under its id.
+                snapshot_type: {enum: [full, disk], default: full}
+      responses: *accepted
+    get:
+      operationId: listSandboxSnapshots
+      tags: [snapshots]
+      summary: List a sandbox's snapshots, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses: &snapshots
+        "200":
+          description: A page of snapshots.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Snapshot"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/snapshots/{snapshot_id}:
+    parameters:
+      - $ref: "#/components/parameters/SandboxId"
+      - &snapshot_id
+        {name: snapshot_id, in: path, required: true, description: Or its name., schema: {type: string}}
+    get:
+      operationId: getSandboxSnapshot
+      tags: [snapshots]
+      summary: Read one of a sandbox's snapshots
+      responses: &snapshot
+        "200":
+          description: The snapshot.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Snapshot"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/snapshots:
+    get:
+      operationId: listSnapshots
+      tags: [snapshots]
+      summary: List snapshots, newest first
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - {name: name, in: query, schema: {type: string}}
+        - {name: sandbox_id, in: query, schema: {type: string}}
+      responses: *snapshots
+
+  /v1/snapshots/{snapshot_id}:
+    parameters: [*snapshot_id]
+    get:
+      operationId: getSnapshot
+      tags: [snapshots]
+      summary: Read a snapshot
+      responses: *snapshot
+    delete:
+      operationId: deleteSnapshot
+      tags: [snapshots]
+      summary: Delete a snapshot; the sandboxes made from it run on
+      responses: *snapshot
 
   /v1/sandboxes/{sandbox_id}:set_timeout:
     parameters: *sandbox
@@ -1141,7 +1328,11 @@ paths:
 
   /v1/nodes/{name}:drain:
     parameters: [*node_name]
-    post: {<<: *node_call, operationId: drainNode, summary: "Cordon a node, and empty its pools"}
+    post: {<<: *node_call, operationId: drainNode, summary: "Cordon a node, and move its sandboxes"}
+
+  /v1/nodes/{name}:evacuate:
+    parameters: [*node_name]
+    post: {<<: *node_call, operationId: evacuateNode, summary: "Suspend all before a node stops"}
 
   /v1/nodes/{name}:end_strays:
     parameters: [*node_name]
@@ -1312,6 +1503,16 @@ paths:
           description: This document.
           content: {application/json: {schema: {type: object}}}
 
+  /openapi-m1.json:
+    get:
+      operationId: getCoreOpenApi
+      summary: This document, with only the 14 operations of SPACE's core
+      security: []
+      responses:
+        "200":
+          description: The document.
+          content: {application/json: {schema: {type: object}}}
+
 components:
   securitySchemes:
     apiKey: {type: http, scheme: bearer, description: An API key.}
@@ -1468,7 +1669,7 @@ components:
         template:
           type: string
           maxLength: 384
-          description: "`NAME`, `NAME:TAG` or `NAME@sha256:HEX`."
+          description: "`NAME`, `NAME:TAG` or `NAME@sha256:HEX`; or a snapshot's name or id."
           examples: [base]
         name: {type: string, maxLength: 256}
         env: {$ref: "#/components/schemas/Environment"}
@@ -1484,18 +1685,58 @@ components:
         idle_timeout:
           $ref: "#/components/schemas/Duration"
           description: Whole seconds. The default is the cluster's.
-        idle_action: {enum: [delete, pause], default: delete, description: Needs `idle_timeout`.}
+        idle_action:
+          enum: [pause, suspend, stop, delete]
+          default: delete
+          description: Needs `idle_timeout`. With `suspend`, any access wakes the sandbox.
         auto_lifecycle:
-          type: object
+          $ref: "#/components/schemas/IdlePolicy"
           description: >
-            SPACE's form, in place of the two fields above. It may have one stage, which deletes or
-            pauses after inactivity of access, and no `wake.on`. With no stage, the sandbox never
-            expires.
+            In place of the two fields above. With none of the three, the sandbox is suspended after
+            the cluster's idle timeout, and only `:wake` wakes it.
         network_policy:
           type: object
           description: SPACE's form. Guests have no network, so it must allow nothing.
     SandboxState:
-      enum: [creating, running, pausing, paused, resuming, failed, deleting, deleted]
+      enum: [creating, running, pausing, paused, resuming, suspending, suspended, restoring,
+             stopping, stopped, starting, failed, deleting, deleted]
+    IdlePolicy:
+      type: object
+      description: >
+        SPACE's form. A stage may wait only for inactivity of access. With no stage, nothing happens
+        to an idle sandbox.
+      properties:
+        wake:
+          type: object
+          properties: {"on": {type: array, items: {enum: [access, command]}}}
+        condition_sets: {type: object}
+        stages:
+          type: array
+          maxItems: 100
+          items:
+            type: object
+            required: [condition_set, at, action]
+            properties:
+              condition_set: {type: string}
+              at: {$ref: "#/components/schemas/Duration"}
+              action: {enum: [pause, suspend, stop, delete]}
+    Snapshot:
+      type: object
+      required: [id, name, label, sandbox_id, snapshot_type, state, durable, size_bytes, resources,
+                 template, template_digest, created_at]
+      properties:
+        id: {type: string}
+        name: {type: [string, "null"]}
+        label: {type: [string, "null"], description: The name again.}
+        sandbox_id: {type: string}
+        snapshot_type: {enum: [full, disk]}
+        state: {enum: [ready]}
+        durable: {type: boolean, description: It is in the blob store.}
+        size_bytes: {type: integer, description: "What differs from the template, uncompressed."}
+        resources: {$ref: "#/components/schemas/Resources"}
+        template: {type: string}
+        template_digest: {type: string}
+        created_at: {$ref: "#/components/schemas/Time"}
     Sandbox:
       type: object
       required: [id, name, state, failure_code, failure_message, conditions, template,
@@ -1534,7 +1775,11 @@ components:
         idle_timeout:
           type: [string, "null"]
           description: Null if the deadline is fixed, so that use does not move it.
-        idle_action: {enum: [delete, pause]}
+        idle_action: {enum: [pause, suspend, stop, delete], description: The first stage's.}
+        parent_id: {type: [string, "null"], description: The sandbox that it was forked from.}
+        durable:
+          type: boolean
+          description: It is suspended or stopped, and its state is in the blob store.
         created_at: {$ref: "#/components/schemas/Time"}
         updated_at: {$ref: "#/components/schemas/Time"}
     Stats:
@@ -1588,9 +1833,18 @@ components:
             wake: {type: string}
         result:
           type: [object, "null"]
-          required: [type, sandbox_id, state, action, controller_response]
+          required: [type]
           properties:
-            type: {enum: [sandbox]}
+            type: {enum: [sandbox, fork]}
+            results:
+              type: array
+              description: A fork's children, and all that its result has. Each has one of these.
+              items:
+                type: object
+                properties:
+                  sandbox_id: {type: string}
+                  error: {$ref: "#/components/schemas/Failure"}
+            snapshot_id: {type: string, description: Of a snapshot or a checkpoint.}
             sandbox_id: {type: string}
             state: {$ref: "#/components/schemas/SandboxState"}
             action: {type: [string, "null"]}

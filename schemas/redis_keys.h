@@ -28,10 +28,19 @@
 #define KEY_ALL_NODES "warren:all-nodes"
 #define KEY_ALL_TENANTS "warren:all-tenants"
 #define KEY_ALL_API_KEYS "warren:all-keys"
+#define KEY_ALL_SNAPSHOTS "warren:all-snapshots"
+#define KEY_ALL_BASES "warren:all-bases"
+#define KEY_ALL_SNAPSHOT_KEYS "warren:all-snapshot-keys"
+/* Snapshot id -> snapshot_record. */
+#define KEY_SNAPSHOT "warren:snapshot:%s"
+/* Object name -> base_record. */
+#define KEY_BASE "warren:base:%s"
+/* Tenant -> snapshot_key_record. */
+#define KEY_SNAPSHOT_KEY "warren:snapshot-key:%s"
 /* Node name -> node_record. */
 #define KEY_NODE "warren:node:%s"
-/* Hash: node name -> its generation, the count of sandboxes ever placed on it. A worker that has
- * seen a higher one shows that Redis was rolled back. */
+/* Hash: node name -> its generation, the count of sandboxes and snapshots ever made on it. A
+ * worker that has seen a higher one shows that Redis was rolled back. */
 #define KEY_GENERATIONS "warren:generations"
 
 /* ---- Written by gateways ---- */

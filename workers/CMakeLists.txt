@@ -1,6 +1,7 @@
 warren_program(warren-worker worker
-  SOURCES boots/*.c node/*.c pools/*.c runner/*.c sandboxes/*.c store/*.c vm/*.c vmm/*.c
-  LIBRARIES common common_blob lib::jansson)
+  SOURCES boots/*.c node/*.c pools/*.c runner/*.c sandboxes/*.c snapshots/*.c store/*.c
+    vm/*.c vmm/*.c
+  LIBRARIES common common_blob lib::jansson lib::zstd)
 
 # These two become part of a VMM's process, where a sanitizer's runtime cannot go.
 add_executable(warren-launcher launcher/main.c launcher/files.c launcher/system_calls.c)

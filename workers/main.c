@@ -12,6 +12,7 @@
 #include "runner/runner.h"
 #include "sandboxes/adoption.h"
 #include "sandboxes/sandbox.h"
+#include "snapshots/local.h"
 #include "store/folders.h"
 
 static bool require(const char *value, const char *flag, struct error *err)
@@ -42,9 +43,10 @@ static bool start(struct error *err)
     pools_setup(heartbeat_hurry);
     sandboxes_setup(heartbeat_hurry);
     return identity_load(err) && folders_open(err) && vmm_setup(err) && membership_load(err) &&
-           adoption_run(err) && runner_setup(err) && cache_trim(settings.boot_cache_size, err) &&
-           survey_start(err) && orders_listen(settings.order_listen, err) &&
-           relay_listen(settings.stream_listen, err) && heartbeat_start(err);
+           local_load(err) && adoption_run(err) && runner_setup(err) &&
+           cache_trim(settings.boot_cache_size, err) && survey_start(err) &&
+           orders_listen(settings.order_listen, err) && relay_listen(settings.stream_listen, err) &&
+           heartbeat_start(err);
 }
 
 int main(int argc, char **argv)

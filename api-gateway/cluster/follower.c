@@ -100,9 +100,10 @@ static void on_part(void *context, const struct part *part)
 /* A stream that was open stalls while its sandbox is paused, and so does one that is reopened. */
 static bool waits_for_wake(const struct follower *follower, const struct error *err)
 {
+    uint64_t state = sandbox_state_parse(err->detail);
     return err->code == ERR_NOT_RUNNING && follower->started && !follower->guest.end_on_pause &&
-           (text_equal(err->detail, sandbox_state_name(STATE_PAUSED)) ||
-            text_equal(err->detail, sandbox_state_name(STATE_PAUSING)));
+           (state == STATE_PAUSING || state == STATE_PAUSED || state == STATE_SUSPENDING ||
+            state == STATE_SUSPENDED);
 }
 
 static bool may_pass(const struct error *err)
@@ -182,7 +183,7 @@ static void search(void *context)
 {
     struct follower *follower = context;
     follower->searching = true;
-    guest_find(follower->guest.tenant, follower->guest.sandbox_id, on_found, follower);
+    guest_find(follower->guest.tenant, follower->guest.sandbox_id, USE_PASSIVE, on_found, follower);
 }
 
 struct follower *follower_open(const struct guest *guest, const struct attach_request *request,

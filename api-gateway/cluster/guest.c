@@ -94,6 +94,7 @@ void guest_tell(const struct guest *guest, enum method method, const void *reque
 struct search {
     struct guest guest;
     struct sandbox_record *known; /* guest_reach's record */
+    enum sandbox_use use;
     struct task task;
     struct timer *timer;
     uint64_t poll_ms;
@@ -146,6 +147,9 @@ static void on_sandbox(void *context, const void *reply, const struct error *err
     struct error failure;
     if (err != NULL) {
         end_search(search, err);
+    } else if (sandbox_wakes_for(sandbox, search->use)) {
+        search->use = USE_PASSIVE;
+        sandbox_wake(sandbox, on_sandbox, search);
     } else if (!sandbox_check_usable(sandbox, &failure)) {
         end_search(search, &failure);
     } else if (sandbox->state == STATE_RUNNING) {
@@ -169,12 +173,13 @@ static void read_sandbox(void *context)
     sandbox_get(search->guest.tenant, search->guest.sandbox_id, on_sandbox, search);
 }
 
-static struct search *search_new(const char *tenant, const char *sandbox_id, guest_fn done,
-                                 void *context)
+static struct search *search_new(const char *tenant, const char *sandbox_id, enum sandbox_use use,
+                                 guest_fn done, void *context)
 {
     struct search *search = NEW(struct search);
     text_store(search->guest.tenant, sizeof(search->guest.tenant), tenant);
     text_store(search->guest.sandbox_id, sizeof(search->guest.sandbox_id), sandbox_id);
+    search->use = use;
     search->poll_ms = POLL_FIRST_MS;
     search->give_up_at = clock_steady_ms() + START_PATIENCE_MS;
     search->done = done;
@@ -182,9 +187,10 @@ static struct search *search_new(const char *tenant, const char *sandbox_id, gue
     return search;
 }
 
-void guest_find(const char *tenant, const char *sandbox_id, guest_fn done, void *context)
+void guest_find(const char *tenant, const char *sandbox_id, enum sandbox_use use, guest_fn done,
+                void *context)
 {
-    read_sandbox(search_new(tenant, sandbox_id, done, context));
+    read_sandbox(search_new(tenant, sandbox_id, use, done, context));
 }
 
 static void use_known_record(void *context)
@@ -194,9 +200,10 @@ static void use_known_record(void *context)
     on_sandbox(search, sandbox, NULL);
 }
 
-void guest_reach(const struct sandbox_record *sandbox, guest_fn done, void *context)
+void guest_reach(const struct sandbox_record *sandbox, enum sandbox_use use, guest_fn done,
+                 void *context)
 {
-    struct search *search = search_new(sandbox->tenant, sandbox->id, done, context);
+    struct search *search = search_new(sandbox->tenant, sandbox->id, use, done, context);
     search->known = MESSAGE_COPY(sandbox_record, sandbox);
     task_defer(&search->task, use_known_record, search);
 }

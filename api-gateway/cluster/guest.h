@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/stream/stream.h"
+#include "waking.h"
 
 /* The way to a guest. A plain value, to be copied freely. */
 struct guest {
@@ -17,12 +18,15 @@ struct guest {
 /* `guest` is borrowed, and NULL on failure. */
 typedef void (*guest_fn)(void *context, const struct guest *guest, const struct error *err);
 
-/* Waits out `creating` and `resuming`. Fails with ERR_NO_SANDBOX, with ERR_NOT_RUNNING in another
+/* Wakes the sandbox if its policy has that `use` do so, and waits for one that is on its way to
+ * running. Fails with ERR_NO_SANDBOX, with ERR_NOT_RUNNING in another
  * state than `running`, or with ERR_NOT_READY if the wait is too long. */
-void guest_find(const char *tenant, const char *sandbox_id, guest_fn done, void *context);
+void guest_find(const char *tenant, const char *sandbox_id, enum sandbox_use use, guest_fn done,
+                void *context);
 
 /* The same from a record just read, which usually saves asking Redis anything. */
-void guest_reach(const struct sandbox_record *sandbox, guest_fn done, void *context);
+void guest_reach(const struct sandbox_record *sandbox, enum sandbox_use use, guest_fn done,
+                 void *context);
 
 /* Never NULL: a failure ends the stream. `request` has the method's type, and is encoded now. */
 struct stream *guest_open(const struct guest *guest, enum method method, const void *request);

@@ -58,6 +58,22 @@ bool rules_check_template(const char *reference, struct error *err)
     return true;
 }
 
+bool rules_check_snapshot_reference(const char *reference, struct error *err)
+{
+    return text_is_empty(reference) ||
+           is_made_of(reference, name_characters, 1, TEMPLATE_NAME_MAX) ||
+           error_invalid(err, "name",
+                         "a snapshot's name has up to %d letters, digits, '.', '_' and '-'",
+                         TEMPLATE_NAME_MAX);
+}
+
+bool rules_check_snapshot_name(const char *name, struct error *err)
+{
+    return rules_check_snapshot_reference(name, err) &&
+           (text_after(name, SNAPSHOT_ID_PREFIX) == NULL ||
+            error_invalid(err, "name", "only ids begin with " SNAPSHOT_ID_PREFIX));
+}
+
 static bool check_length(const char *text, size_t max, const char *field, struct error *err)
 {
     return text == NULL || strlen(text) <= max ||
@@ -116,7 +132,7 @@ static bool check_metadata_entry(const char *key, const json_t *value, struct er
                          METADATA_VALUE_MAX);
 }
 
-static bool check_metadata(const char *metadata_json, struct error *err)
+bool rules_check_metadata(const char *metadata_json, struct error *err)
 {
     if (text_is_empty(metadata_json)) {
         return true;
@@ -166,7 +182,7 @@ bool rules_check_spec(const struct sandbox_spec *spec, struct error *err)
            check_size(spec->memory_mib, MEMORY_MIB_MIN, MEMORY_MIB_MAX, "resources.memory_mib",
                       err) &&
            check_size(spec->disk_mib, 1, DISK_MIB_MAX, "resources.disk_mib", err) &&
-           rules_check_env(&spec->env, err) && check_metadata(spec->metadata_json, err) &&
+           rules_check_env(&spec->env, err) && rules_check_metadata(spec->metadata_json, err) &&
            check_node_labels(&spec->node_labels, err) &&
            rules_check_deadline(spec->deadline.timeout_ms, "timeout", err);
 }

@@ -21,4 +21,10 @@ bool rules_check_spec(const struct sandbox_spec *spec, struct error *err);
 bool rules_check_command(const struct command *command, struct error *err);
 bool rules_check_env(const struct variable_list *env, struct error *err);
 bool rules_check_template(const char *reference, struct error *err);
+bool rules_check_metadata(const char *metadata_json, struct error *err);
+
+/* Both take an empty text. A reference is a name or an id. */
+bool rules_check_snapshot_name(const char *name, struct error *err);
+bool rules_check_snapshot_reference(const char *reference, struct error *err);
+
 bool rules_check_deadline(uint64_t timeout_ms, const char *field, struct error *err);

@@ -1,6 +1,7 @@
 #include "sandboxes.h"
 
 #include "cluster.h"
+#include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "schemas/redis_keys.h"
@@ -50,13 +51,24 @@ void sandbox_get(const char *tenant, const char *id, reply_fn done, void *contex
 bool sandbox_check_usable(const struct sandbox_record *sandbox, struct error *err)
 {
     if (sandbox->state == STATE_RUNNING || sandbox->state == STATE_CREATING ||
-        sandbox->state == STATE_RESUMING) {
+        sandbox->state == STATE_RESUMING || sandbox->state == STATE_RESTORING ||
+        sandbox->state == STATE_STARTING || sandbox->displaced) {
         return true;
     }
     const char *state = sandbox_state_name(sandbox->state);
     error_set(err, ERR_NOT_RUNNING, "sandbox %s is %s%s%s", sandbox->id, state,
               text_is_empty(sandbox->end_message) ? "" : ": ", sandbox->end_message);
     return error_detail(err, state);
+}
+
+bool sandbox_is_asleep(const struct sandbox_record *sandbox)
+{
+    /* A sandbox pauses itself at its deadline, a moment before its record says so. */
+    if (sandbox->state == STATE_RUNNING) {
+        return sandbox->spec.deadline.pause && sandbox->expires_at <= clock_unix_ms();
+    }
+    return sandbox->state == STATE_PAUSING || sandbox->state == STATE_PAUSED ||
+           sandbox->state == STATE_SUSPENDING || sandbox->state == STATE_SUSPENDED;
 }
 
 static bool value_is_spelled(const json_t *value, const char *spelling)

@@ -17,6 +17,9 @@ void sandbox_get(const char *tenant, const char *id, reply_fn done, void *contex
 /* Whether it runs or is on its way there. If not, fails with ERR_NOT_RUNNING. */
 bool sandbox_check_usable(const struct sandbox_record *sandbox, struct error *err);
 
+/* Whether it is paused or suspended, or about to be. */
+bool sandbox_is_asleep(const struct sandbox_record *sandbox);
+
 #define STATE_BIT(state) (UINT64_C(1) << (state))
 
 /* A zero field selects everything. */

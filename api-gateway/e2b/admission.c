@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "cluster/sandboxes.h"
 #include "common/core/clock.h"
 #include "common/core/text.h"
 #include "control.h"
@@ -62,21 +63,12 @@ static void on_woken(void *context, const void *reply, const struct error *err)
     with_guest(request, enter);
 }
 
-/* A sandbox pauses itself at its deadline, a moment before its record says so. */
-static bool is_asleep(const struct sandbox_record *sandbox)
-{
-    if (sandbox->state == STATE_RUNNING) {
-        return sandbox->spec.deadline.pause && sandbox->expires_at <= clock_unix_ms();
-    }
-    return sandbox->state == STATE_PAUSED || sandbox->state == STATE_PAUSING;
-}
-
 void with_awake_guest(struct request *request, step_fn next)
 {
     const struct sandbox_record *sandbox = request->sandbox;
     admission_new(request, next);
     request->tenant = sandbox->tenant;
-    if (!is_asleep(sandbox) || !e2b_options_of(request, sandbox).auto_resume) {
+    if (!sandbox_is_asleep(sandbox) || !e2b_options_of(request, sandbox).auto_resume) {
         with_guest(request, enter);
         return;
     }

@@ -21,6 +21,7 @@ extern const struct surface e2b_port_surface;
 
 extern const struct route e2b_lifecycle_routes[];
 extern const struct route e2b_listing_routes[];
+extern const struct route e2b_snapshot_routes[];
 extern const struct route e2b_metric_routes[];
 extern const struct route e2b_log_routes[];
 extern const struct route e2b_refused_routes[];

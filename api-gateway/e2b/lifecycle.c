@@ -105,10 +105,14 @@ static void on_paused(void *context, const void *reply, const struct error *err)
 static void send_pause(struct request *request)
 {
     struct error err;
-    if (e2b_check_keeps_memory(request->json, "memory", &err)) {
-        e2b_operate(request, &(struct operate_request){.action = ACTION_PAUSE}, on_paused);
-    } else {
+    bool disk_only = false;
+    if (!e2b_read_disk_only(request->json, "memory", &disk_only, &err)) {
         request_fail(request, &err);
+    } else if (e2b_state_is(request->sandbox, E2B_AT_REST)) {
+        request_refuse(request, ERR_CONFLICT, "the sandbox is already paused");
+    } else {
+        struct operate_request order = {.action = disk_only ? ACTION_STOP : ACTION_SUSPEND};
+        e2b_operate(request, &order, on_paused);
     }
 }
 
@@ -130,19 +134,34 @@ static void on_woken(void *context, const void *reply, const struct error *err)
     request_reply(request, status, e2b_view_connection(request, request->sandbox));
 }
 
+static void on_stopped(void *context, const void *reply, const struct error *err)
+{
+    struct request *request = context;
+    if (err != NULL) {
+        request_fail(request, err);
+    } else {
+        e2b_operate(request, request->state, on_woken);
+    }
+}
+
 /* The broker takes one sandbox's operations in turn, so callers that race all succeed. */
 static void wake(struct request *request, uint64_t default_timeout_ms)
 {
-    struct operate_request order = {
-        .action = ACTION_WAKE,
-        .deadline = {.timeout_ms = default_timeout_ms, .only_extend = true},
-    };
+    struct operate_request *order = REQUEST_NEW(request, struct operate_request);
+    order->deadline =
+        (struct deadline_change){.timeout_ms = default_timeout_ms, .only_extend = true};
+    request->state = order;
+    bool disk_only = false;
     struct error err;
-    if (e2b_check_keeps_memory(request->json, "memory", &err) &&
-        e2b_read_timeout(request->json, "timeout", &order.deadline.timeout_ms, &err)) {
-        e2b_operate(request, &order, on_woken);
-    } else {
+    if (!e2b_read_disk_only(request->json, "memory", &disk_only, &err) ||
+        !e2b_read_timeout(request->json, "timeout", &order->deadline.timeout_ms, &err)) {
         request_fail(request, &err);
+    } else if (disk_only && e2b_state_is(request->sandbox, E2B_AT_REST)) {
+        order->action = ACTION_START;
+        e2b_operate(request, &(struct operate_request){.action = ACTION_STOP}, on_stopped);
+    } else {
+        order->action = e2b_state_is(request->sandbox, E2B_DISK_ONLY) ? ACTION_START : ACTION_WAKE;
+        e2b_operate(request, order, on_woken);
     }
 }
 

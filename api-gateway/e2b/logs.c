@@ -3,6 +3,7 @@
 #include "control.h"
 #include "e2b.h"
 #include "ports/names.h"
+#include "views.h"
 #include "web/json.h"
 
 struct log_query {
@@ -37,7 +38,7 @@ static json_t *read_entries(struct request *request, const char *since_name)
     const struct sandbox_record *sandbox = request->sandbox;
     AUTO_FREE char *created = text_format("Sandbox created from %s", sandbox->template_name);
     add_entry(&query, sandbox, sandbox->created_at, "info", created);
-    if (sandbox->state == STATE_PAUSED) {
+    if (e2b_state_is(sandbox, E2B_AT_REST)) {
         add_entry(&query, sandbox, sandbox->updated_at, "info", "Sandbox paused");
     } else if (sandbox->state == STATE_FAILED) {
         AUTO_FREE char *failed = text_format("Sandbox failed: %s", sandbox->end_message);

@@ -1,16 +1,6 @@
 /* The parts of E2B's API that Warren lacks. They are refused by name, since clients take a 404 for
- * an answer, such as that a snapshot is already deleted. */
+ * an answer, such as that a volume is already deleted. */
 #include "e2b.h"
-
-static void refuse_forks(struct request *request)
-{
-    request_refuse(request, ERR_UNSUPPORTED, "forks are not supported by Warren yet");
-}
-
-static void refuse_snapshots(struct request *request)
-{
-    request_refuse(request, ERR_UNSUPPORTED, "snapshots are not supported by Warren yet");
-}
 
 static void refuse_network(struct request *request)
 {
@@ -21,7 +11,7 @@ static void refuse_network(struct request *request)
 static void refuse_templates(struct request *request)
 {
     request_refuse(request, ERR_UNSUPPORTED,
-                   "managing templates and snapshots is not supported by Warren yet: use the "
+                   "managing templates is not supported by Warren yet: use the "
                    "template 'base'");
 }
 
@@ -49,10 +39,7 @@ static void refuse_teams(struct request *request)
 #define ALL_REFUSED(folder, refuse) REFUSED(folder, refuse), REFUSED(folder "/{rest...}", refuse)
 
 const struct route e2b_refused_routes[] = {
-    REFUSED(E2B_SANDBOX_PATH "/fork", refuse_forks),
-    REFUSED(E2B_SANDBOX_PATH "/snapshots", refuse_snapshots),
     REFUSED(E2B_SANDBOX_PATH "/network", refuse_network),
-    ALL_REFUSED("/snapshots", refuse_snapshots),
     ALL_REFUSED("/templates", refuse_templates),
     ALL_REFUSED("/v2/templates", refuse_templates),
     ALL_REFUSED("/v3/templates", refuse_templates),

@@ -80,5 +80,5 @@ void sample_take(const char *tenant, const char *sandbox_id, sample_fn done, voi
     struct sampling *sampling = NEW(struct sampling);
     *sampling =
         (struct sampling){.sample.taken_at = clock_unix_ms(), .done = done, .context = context};
-    guest_find(tenant, sandbox_id, on_guest, sampling);
+    guest_find(tenant, sandbox_id, USE_PASSIVE, on_guest, sampling);
 }

@@ -135,14 +135,48 @@ bool e2b_read_timeout(const json_t *body, const char *field, uint64_t *timeout_m
     return true;
 }
 
-bool e2b_check_keeps_memory(const json_t *body, const char *field, struct error *err)
+bool e2b_read_disk_only(const json_t *body, const char *field, bool *disk_only, struct error *err)
 {
     bool keeps_memory = true;
-    return field_bool(body, field, &keeps_memory, err) &&
-           (keeps_memory ||
-            error_set(err, ERR_UNSUPPORTED,
-                      "%s: false is not supported: a paused sandbox always keeps its memory",
-                      field));
+    bool is_read = field_bool(body, field, &keeps_memory, err);
+    *disk_only = !keeps_memory;
+    return is_read;
+}
+
+const char *e2b_without_team(const struct request *request, const char *reference)
+{
+    const char *name = text_after(text_after(reference, request->tenant), "/");
+    return name != NULL ? name : reference;
+}
+
+static bool read_auto_pause(const json_t *body, struct sandbox_spec *spec, struct error *err)
+{
+    static const struct idle_stage suspend = {.action = ACTION_SUSPEND};
+    static const struct idle_stage stop = {.action = ACTION_STOP};
+    bool disk_only = false;
+    if (!field_bool(body, "autoPause", &spec->deadline.pause, err) ||
+        !e2b_read_disk_only(body, "autoPauseMemory", &disk_only, err)) {
+        return false;
+    }
+    if (disk_only &&
+        (!spec->deadline.pause || json_is_true(field_get(body, "autoResume.enabled")))) {
+        return error_invalid(err, "autoPauseMemory",
+                             "autoPauseMemory: false needs autoPause, and excludes autoResume");
+    }
+    if (spec->deadline.pause) {
+        spec->idle.stages = (struct idle_stage_list){disk_only ? &stop : &suspend, 1};
+    }
+    return true;
+}
+
+static bool read_template(struct request *request, struct sandbox_spec *spec, struct error *err)
+{
+    if (!field_require(request->json, "templateID", err) ||
+        !field_text(request->json, "templateID", &spec->template_reference, err)) {
+        return false;
+    }
+    spec->template_reference = e2b_without_team(request, spec->template_reference);
+    return true;
 }
 
 bool e2b_read_spec(struct request *request, struct sandbox_spec *spec, struct error *err)
@@ -151,11 +185,9 @@ bool e2b_read_spec(struct request *request, struct sandbox_spec *spec, struct er
     spec->secret = request_keep(request, text_copy(digest_random().hex));
     spec->deadline.fixed = true;
     spec->deadline.spare_paused = true;
-    return check_features(body, err) && field_require(body, "templateID", err) &&
-           field_text(body, "templateID", &spec->template_reference, err) &&
+    return check_features(body, err) && read_template(request, spec, err) &&
            e2b_read_timeout(body, "timeout", &spec->deadline.timeout_ms, err) &&
-           field_bool(body, "autoPause", &spec->deadline.pause, err) &&
-           e2b_check_keeps_memory(body, "autoPauseMemory", err) &&
+           read_auto_pause(body, spec, err) &&
            field_variables(request, body, "envVars", &spec->env, err) &&
            field_object_text(request, body, "metadata", &spec->metadata_json, err) &&
            read_options(request, spec, err) && rules_check_spec(spec, err);

@@ -13,5 +13,8 @@ void e2b_add_variables(struct request *request, const char *sandbox_id, struct s
 bool e2b_read_timeout(const json_t *body, const char *field, uint64_t *timeout_ms,
                       struct error *err);
 
-/* Refuses `field: false`, which asks to keep only the disk. */
-bool e2b_check_keeps_memory(const json_t *body, const char *field, struct error *err);
+/* `field: false` asks to keep only the disk. */
+bool e2b_read_disk_only(const json_t *body, const char *field, bool *disk_only, struct error *err);
+
+/* A template's or a snapshot's name, without the caller's own "TENANT/" before it. */
+const char *e2b_without_team(const struct request *request, const char *reference);

@@ -32,6 +32,9 @@ static json_t *view_time(uint64_t unix_ms)
 
 bool e2b_state_is(const struct sandbox_record *sandbox, uint64_t states)
 {
+    if (sandbox->displaced) { /* to its owner, a sandbox that is being moved still runs */
+        return (states & STATE_BIT(STATE_RUNNING)) != 0;
+    }
     return sandbox_matches(sandbox, &(struct sandbox_filter){.states = states});
 }
 
@@ -103,7 +106,8 @@ json_t *e2b_view_detail(struct request *request, const struct sandbox_record *sa
         json_pack("{s:s, s:b}", "onTimeout", sandbox->spec.deadline.pause ? "pause" : "kill",
                   "autoResume", options.auto_resume));
     if (e2b_state_is(sandbox, E2B_PAUSED)) {
-        set(view, "pauseMode", json_string("full"));
+        set(view, "pauseMode",
+            json_string(e2b_state_is(sandbox, E2B_DISK_ONLY) ? "filesystem" : "full"));
     }
     return view;
 }

@@ -4,11 +4,17 @@
 #include "cluster/sandboxes.h"
 #include "web/request.h"
 
-/* E2B has two states. A sandbox keeps the old one until a change is complete, and in any other
- * state than these it does not exist. */
+/* E2B has two states. A sandbox is paused from when it is being saved until it runs again, and in
+ * any other state than these it does not exist. */
 #define E2B_RUNNING \
     (STATE_BIT(STATE_CREATING) | STATE_BIT(STATE_RUNNING) | STATE_BIT(STATE_PAUSING))
-#define E2B_PAUSED (STATE_BIT(STATE_PAUSED) | STATE_BIT(STATE_RESUMING))
+#define E2B_DISK_ONLY (STATE_BIT(STATE_STOPPING) | STATE_BIT(STATE_STOPPED))
+#define E2B_AT_REST                                                                       \
+    (STATE_BIT(STATE_PAUSED) | STATE_BIT(STATE_SUSPENDING) | STATE_BIT(STATE_SUSPENDED) | \
+     E2B_DISK_ONLY)
+#define E2B_PAUSED                                                          \
+    (E2B_AT_REST | STATE_BIT(STATE_RESUMING) | STATE_BIT(STATE_RESTORING) | \
+     STATE_BIT(STATE_STARTING))
 
 bool e2b_state_is(const struct sandbox_record *sandbox, uint64_t states);
 

@@ -170,7 +170,7 @@ static void take_record(struct job_feed *feed, const struct job_record *job)
         close_feed(feed, NULL);
     } else if (is_live && feed->follower == NULL) {
         feed->is_asking = true;
-        guest_find(job->tenant, job->sandbox_id, on_guest, feed);
+        guest_find(job->tenant, job->sandbox_id, USE_PASSIVE, on_guest, feed);
     } else {
         timer_start(feed->poll, POLL_MS);
     }

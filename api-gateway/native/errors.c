@@ -17,7 +17,8 @@ char *native_wake_hint(const char *sandbox_id, const char *state)
         parsed == STATE_FAILED) {
         return NULL;
     }
-    return text_format("POST /v1/sandboxes/%s:wake", sandbox_id);
+    bool is_stopped = parsed == STATE_STOPPED || parsed == STATE_STOPPING;
+    return text_format("POST /v1/sandboxes/%s:%s", sandbox_id, is_stopped ? "start" : "wake");
 }
 
 static json_t *details_of(const struct error *err, const char *sandbox_id)

@@ -189,6 +189,7 @@ static void handle_exec(struct request *request)
         return;
     }
     exec->attach.command.open_stdin = exec->input.size > 0;
+    request->use = USE_COMMAND;
     with_guest(request, claim);
 }
 

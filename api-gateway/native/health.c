@@ -44,11 +44,17 @@ static void handle_openapi(struct request *request)
     request_reply_bytes(request, 200, "application/json", bytes_of_text(openapi_json));
 }
 
+static void handle_core_openapi(struct request *request)
+{
+    request_reply_bytes(request, 200, "application/json", bytes_of_text(native_core_document()));
+}
+
 const struct route native_health_routes[] = {
     {"GET", "/health", handle_alive, ACCESS_OPEN, .body = BODY_STREAMED},
     {"GET", "/healthz", handle_alive, ACCESS_OPEN, .body = BODY_STREAMED},
     {"GET", "/livez", handle_alive, ACCESS_OPEN, .body = BODY_STREAMED},
     {"GET", "/readyz", handle_ready, ACCESS_OPEN, .body = BODY_STREAMED},
     {"GET", "/openapi.json", handle_openapi, ACCESS_OPEN, .body = BODY_STREAMED},
+    {"GET", "/openapi-m1.json", handle_core_openapi, ACCESS_OPEN, .body = BODY_STREAMED},
     {0},
 };

@@ -3,12 +3,14 @@
 #include <sys/param.h>
 
 #include "cluster/cluster.h"
+#include "cluster/rules.h"
 #include "cluster/sandboxes.h"
 #include "common/core/text.h"
 #include "native.h"
 #include "spec.h"
 #include "views.h"
 #include "web/fields.h"
+#include "web/forks.h"
 #include "web/idempotency.h"
 #include "web/json.h"
 #include "web/steps.h"
@@ -64,22 +66,52 @@ static void send_order(struct request *request)
     }
     order->operation_id = idempotent_id(request, OPERATION_ID_PREFIX);
     order->sandbox_id = request->sandbox_id;
-    bool is_update = order->action == ACTION_UPDATE;
+    bool sets_timeout = order->deadline.timeout_ms != 0;
     order->wait_ms =
-        is_update ? UPDATE_WAIT_MS : request_preferred_wait_ms(request, WAIT_UNASKED_MS);
-    cluster_operate(order, is_update ? on_timeout_set : on_accepted, request);
+        sets_timeout ? UPDATE_WAIT_MS : request_preferred_wait_ms(request, WAIT_UNASKED_MS);
+    cluster_operate(order, sets_timeout ? on_timeout_set : on_accepted, request);
+}
+
+static bool read_snapshot(const json_t *body, struct action_options *options, struct error *err)
+{
+    const char *type = "full";
+    if (!field_text(body, "name", &options->snapshot_name, err) ||
+        !rules_check_snapshot_name(options->snapshot_name, err) ||
+        !field_text(body, "snapshot_type", &type, err)) {
+        return false;
+    }
+    options->disk_only = text_equal(type, "disk");
+    return options->disk_only || text_equal(type, "full") ||
+           error_invalid(err, "snapshot_type", "snapshot_type must be full or disk");
 }
 
 static bool read_order(struct request *request, struct operate_request *order, struct error *err)
 {
+    const json_t *body = request->json;
+    struct action_options *options = &order->options;
     if (order->action == ACTION_CREATE) {
-        return native_read_spec(request, request->json, &order->spec, err);
+        return native_read_spec(request, body, &order->spec, err);
     }
-    if (order->action == ACTION_UPDATE) {
-        return request_name_sandbox(request, err) && field_require(request->json, "timeout", err) &&
-               native_read_timeout(request->json, "timeout", &order->deadline.timeout_ms, err);
+    if (!request_name_sandbox(request, err)) {
+        return false;
     }
-    return request_name_sandbox(request, err);
+    if (text_equal(request->http->method, "PATCH")) {
+        return native_read_patch(request, body, order, err);
+    }
+    switch (order->action) {
+    case ACTION_UPDATE:
+        return field_require(body, "timeout", err) &&
+               native_read_timeout(body, "timeout", &order->deadline.timeout_ms, err);
+    case ACTION_SNAPSHOT:
+        return read_snapshot(body, options, err);
+    case ACTION_ROLLBACK:
+        return field_text(body, "snapshot_name", &options->snapshot_name, err) &&
+               rules_check_snapshot_reference(options->snapshot_name, err);
+    case ACTION_FORK:
+        return fork_read_children(request, &options->children, err);
+    default:
+        return true;
+    }
 }
 
 static void operate(struct request *request, enum sandbox_action action)
@@ -107,39 +139,37 @@ static void handle_delete(struct request *request)
     operate(request, ACTION_DELETE);
 }
 
-static void handle_pause(struct request *request)
-{
-    operate(request, ACTION_PAUSE);
-}
-
-static void handle_resume(struct request *request)
-{
-    operate(request, ACTION_RESUME);
-}
-
-static void handle_wake(struct request *request)
-{
-    operate(request, ACTION_WAKE);
-}
-
-static void handle_set_timeout(struct request *request)
+static void handle_update(struct request *request)
 {
     operate(request, ACTION_UPDATE);
 }
 
-static void handle_suspend(struct request *request)
+static void handle_snapshot(struct request *request)
 {
-    request_refuse(request, ERR_UNSUPPORTED,
-                   "suspend is not supported: use :pause, which keeps the memory on the node");
+    operate(request, ACTION_SNAPSHOT);
+}
+
+static void handle_verb(struct request *request)
+{
+    operate(request, sandbox_action_parse(strrchr(request->route->pattern, ':') + 1));
 }
 
 const struct route native_lifecycle_routes[] = {
     {"POST", "/v1/sandboxes", .handle = handle_create},
     {"DELETE", SANDBOX_PATH, .handle = handle_delete, .body = BODY_BYTES},
-    {"POST", SANDBOX_PATH ":pause", .handle = handle_pause, .body = BODY_BYTES},
-    {"POST", SANDBOX_PATH ":resume", .handle = handle_resume, .body = BODY_BYTES},
-    {"POST", SANDBOX_PATH ":wake", .handle = handle_wake, .body = BODY_BYTES},
-    {"POST", SANDBOX_PATH ":suspend", .handle = handle_suspend, .body = BODY_BYTES},
-    {"POST", SANDBOX_PATH ":set_timeout", .handle = handle_set_timeout},
+    {"PATCH", SANDBOX_PATH, .handle = handle_update},
+    {"POST", SANDBOX_PATH ":pause", .handle = handle_verb, .body = BODY_BYTES},
+    {"POST", SANDBOX_PATH ":resume", .handle = handle_verb, .body = BODY_BYTES},
+    {"POST", SANDBOX_PATH ":wake", .handle = handle_verb, .body = BODY_BYTES},
+    {"POST", SANDBOX_PATH ":suspend", .handle = handle_verb, .body = BODY_BYTES},
+    {"POST", SANDBOX_PATH ":restore", .handle = handle_verb, .body = BODY_BYTES},
+    {"POST", SANDBOX_PATH ":stop", .handle = handle_verb, .body = BODY_BYTES},
+    {"POST", SANDBOX_PATH ":kill", .handle = handle_verb, .body = BODY_BYTES},
+    {"POST", SANDBOX_PATH ":start", .handle = handle_verb, .body = BODY_BYTES},
+    {"POST", SANDBOX_PATH ":checkpoint", .handle = handle_verb, .body = BODY_BYTES},
+    {"POST", SANDBOX_PATH ":rollback", .handle = handle_verb},
+    {"POST", SANDBOX_PATH ":fork", .handle = handle_verb},
+    {"POST", SANDBOX_PATH ":set_timeout", .handle = handle_update},
+    {"POST", SANDBOX_PATH "/snapshots", .handle = handle_snapshot},
     {0},
 };

@@ -11,6 +11,9 @@ extern const struct surface native_surface;
 /* schemas/openapi.yaml, as JSON. */
 extern const char openapi_json[];
 
+/* The part of it that is SPACE's core. */
+const char *native_core_document(void);
+
 /* For what the HTTP server refuses by itself. */
 void native_describe_refusal(const struct error *err, struct buffer *json);
 
@@ -18,6 +21,7 @@ void native_describe_refusal(const struct error *err, struct buffer *json);
 extern const struct route native_health_routes[];
 extern const struct route native_lifecycle_routes[];
 extern const struct route native_sandbox_routes[];
+extern const struct route native_snapshot_routes[];
 extern const struct route native_operation_routes[];
 extern const struct route native_node_routes[];
 extern const struct route native_process_routes[];

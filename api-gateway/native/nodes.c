@@ -177,6 +177,7 @@ const struct route native_node_routes[] = {
     {"POST", "/v1/nodes/{name}:cordon", .handle = handle_verb, .access = ACCESS_OPERATOR},
     {"POST", "/v1/nodes/{name}:uncordon", .handle = handle_verb, .access = ACCESS_OPERATOR},
     {"POST", "/v1/nodes/{name}:drain", .handle = handle_verb, .access = ACCESS_OPERATOR},
+    {"POST", "/v1/nodes/{name}:evacuate", .handle = handle_verb, .access = ACCESS_OPERATOR},
     {"POST", "/v1/nodes/{name}:end_strays", .handle = handle_verb, .access = ACCESS_OPERATOR},
     {"GET", "/v1/templates", .handle = handle_templates},
     {"GET", "/v1/templates/{name}", .handle = handle_templates},

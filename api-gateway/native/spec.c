@@ -6,6 +6,7 @@
 #include "cluster/rules.h"
 #include "common/core/text.h"
 #include "common/host/digest.h"
+#include "idle.h"
 #include "web/fields.h"
 
 enum {
@@ -76,80 +77,6 @@ bool native_read_timeout(const json_t *body, const char *field, uint64_t *timeou
             error_invalid(err, field, "%s must be a whole number of seconds", field));
 }
 
-static bool read_idle_action(const json_t *body, const char *field, struct deadline *deadline,
-                             struct error *err)
-{
-    const char *action = "delete";
-    if (!field_text(body, field, &action, err)) {
-        return false;
-    }
-    deadline->pause = text_equal(action, "pause");
-    deadline->spare_paused = deadline->pause;
-    return deadline->pause || text_equal(action, "delete") ||
-           refuse_feature(err, field, "an idle sandbox can only be deleted or paused");
-}
-
-static bool read_stage(const json_t *policy, const json_t *stage, struct deadline *deadline,
-                       struct error *err)
-{
-    static const char why[] = "a stage can only wait for inactivity of access";
-    const char *set_name = "";
-    if (!field_text(stage, "condition_set", &set_name, err)) {
-        return false;
-    }
-    const json_t *set = json_object_get(field_get(policy, "condition_sets"), set_name);
-    if (!json_is_object(set)) {
-        return error_set(err, ERR_INVALID, "there is no condition set '%.64s'", set_name);
-    }
-    return check_choice(set, "kind", "inactivity", why, err) &&
-           check_choice(set, "activity_source", "access", why, err) &&
-           field_require(stage, "at", err) &&
-           native_read_timeout(stage, "at", &deadline->timeout_ms, err) &&
-           field_require(stage, "action", err) && read_idle_action(stage, "action", deadline, err);
-}
-
-/* A deadline can stand for no stage, or for one. */
-static bool read_lifecycle(const json_t *policy, struct deadline *deadline, struct error *err)
-{
-    json_t *stages = NULL;
-    if (!refuse_items(policy, "wake.on", "a paused sandbox wakes only by :wake", err) ||
-        !field_array(policy, "stages", &stages, err)) {
-        return false;
-    }
-    if (json_array_size(stages) == 0) {
-        deadline->timeout_ms = DEADLINE_SECONDS_MAX * UINT64_C(1000);
-        return true;
-    }
-    if (json_array_size(stages) > 1) {
-        return error_set(err, ERR_UNSUPPORTED, "more than one stage is not supported");
-    }
-    return read_stage(policy, json_array_get(stages, 0), deadline, err);
-}
-
-static bool read_deadline(const json_t *body, struct deadline *deadline, struct error *err)
-{
-    json_t *policy = NULL;
-    if (!field_object(body, "auto_lifecycle", &policy, err)) {
-        return false;
-    }
-    bool has_timeout = field_get(body, "idle_timeout") != NULL;
-    if (field_get(body, "idle_action") != NULL && !has_timeout) {
-        return error_invalid(err, "idle_action", "idle_action needs idle_timeout");
-    }
-    if (policy == NULL) {
-        return native_read_timeout(body, "idle_timeout", &deadline->timeout_ms, err) &&
-               read_idle_action(body, "idle_action", deadline, err);
-    }
-    if (has_timeout) {
-        return error_invalid(err, "idle_timeout", "give idle_timeout or auto_lifecycle, not both");
-    }
-    if (!read_lifecycle(policy, deadline, err)) {
-        error_wrap(err, "auto_lifecycle");
-        return error_detail(err, "auto_lifecycle");
-    }
-    return true;
-}
-
 bool native_read_spec(struct request *request, const json_t *body, struct sandbox_spec *spec,
                       struct error *err)
 {
@@ -164,10 +91,25 @@ bool native_read_spec(struct request *request, const json_t *body, struct sandbo
            field_variables(request, body, "env", &spec->env, err) &&
            field_variables(request, body, "node_labels", &spec->node_labels, err) &&
            field_object_text(request, body, "metadata", &spec->metadata_json, err) &&
-           read_deadline(body, &spec->deadline, err) && check_runtime(body, err) &&
-           check_network_policy(body, err) &&
+           native_read_idle(request, body, &spec->deadline, &spec->idle, err) &&
+           check_runtime(body, err) && check_network_policy(body, err) &&
            refuse_items(body, "volume_mounts", "there are no volumes", err) &&
            rules_check_spec(spec, err);
+}
+
+bool native_read_patch(struct request *request, const json_t *body, struct operate_request *order,
+                       struct error *err)
+{
+    if (field_get(body, "resources") != NULL) {
+        return refuse_feature(err, "resources", "a sandbox keeps the sizes that it was made with");
+    }
+    if (field_get(body, "network_policy") != NULL) {
+        return refuse_feature(err, "network_policy", "guests have no network");
+    }
+    struct action_options *options = &order->options;
+    return field_object_text(request, body, "metadata", &options->metadata_json, err) &&
+           rules_check_metadata(options->metadata_json, err) &&
+           native_read_idle_change(request, body, &order->deadline.rule, &options->idle, err);
 }
 
 static bool is_identifier(const char *name)

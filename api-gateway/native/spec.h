@@ -8,6 +8,10 @@
 bool native_read_spec(struct request *request, const json_t *body, struct sandbox_spec *spec,
                       struct error *err);
 
+/* The fields of a PATCH. */
+bool native_read_patch(struct request *request, const json_t *body, struct operate_request *order,
+                       struct error *err);
+
 /* The fields of a command. */
 bool native_read_command(struct request *request, const json_t *body, struct command *command,
                          struct error *err);

@@ -57,6 +57,7 @@ static void ask_guest(struct request *request)
 
 static void handle_stats(struct request *request)
 {
+    request->use = USE_PASSIVE;
     with_guest(request, ask_guest);
 }
 

@@ -8,6 +8,7 @@
 static const struct route *const tables[] = {
     native_lifecycle_routes,
     native_sandbox_routes,
+    native_snapshot_routes,
     native_operation_routes,
     native_exec_routes,
     native_process_routes,

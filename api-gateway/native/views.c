@@ -48,6 +48,14 @@ static json_t *view_resources(const struct sandbox_spec *spec)
     return resources;
 }
 
+static json_t *view_idle_action(const struct sandbox_spec *spec)
+{
+    if (spec->idle.stages.count > 0) {
+        return json_string(sandbox_action_name(spec->idle.stages.items[0].action));
+    }
+    return json_string(spec->deadline.pause ? "pause" : "delete");
+}
+
 json_t *view_sandbox(const struct sandbox_record *sandbox)
 {
     const struct sandbox_spec *spec = &sandbox->spec;
@@ -74,10 +82,37 @@ json_t *view_sandbox(const struct sandbox_record *sandbox)
     json_object_set_new(view, "idle_timeout",
                         spec->deadline.fixed ? json_null()
                                              : view_duration(spec->deadline.timeout_ms));
-    json_object_set_new(view, "idle_action",
-                        json_string(spec->deadline.pause ? "pause" : "delete"));
+    json_object_set_new(view, "idle_action", view_idle_action(spec));
+    json_object_set_new(view, "parent_id", json_of_text_or_null(sandbox->parent_id));
+    json_object_set_new(view, "durable", json_boolean(sandbox->durable));
     json_object_set_new(view, "created_at", json_of_time(sandbox->created_at));
     json_object_set_new(view, "updated_at", json_of_time(sandbox->updated_at));
+    return view;
+}
+
+json_t *view_snapshot(const struct snapshot_record *snapshot)
+{
+    const struct snapshot_description *description = &snapshot->description;
+    const struct sandbox_spec sizes = {
+        .vcpus = description->shape.vcpus,
+        .memory_mib = description->shape.memory_mib,
+        .disk_mib = description->disk_mib,
+    };
+    json_t *view =
+        json_pack("{s:s, s:n, s:n}", "state", "ready", "retention_tier", "failure_reason");
+    json_object_set_new(view, "id", json_of_text(description->id));
+    json_object_set_new(view, "name", json_of_text_or_null(snapshot->name));
+    json_object_set_new(view, "label", json_of_text_or_null(snapshot->name));
+    json_object_set_new(view, "sandbox_id", json_of_text(snapshot->sandbox_id));
+    json_object_set_new(view, "snapshot_type",
+                        json_string(description->disk_only ? "disk" : "full"));
+    json_object_set_new(view, "durable", json_boolean(snapshot->durable));
+    json_object_set_new(view, "size_bytes",
+                        json_of_number(description->memory_bytes + description->disk_bytes));
+    json_object_set_new(view, "resources", view_resources(&sizes));
+    json_object_set_new(view, "template", json_of_text(snapshot->template_name));
+    json_object_set_new(view, "template_digest", json_of_text(description->shape.template_digest));
+    json_object_set_new(view, "created_at", json_of_time(description->created_at));
     return view;
 }
 
@@ -106,8 +141,25 @@ static json_t *view_terminal_error(const struct operation_record *operation)
     return error;
 }
 
+static json_t *view_fork_result(const struct fork_child_list *children)
+{
+    json_t *results = json_array();
+    for (size_t i = 0; i < children->count; i++) {
+        const struct fork_child *child = &children->items[i];
+        struct error err;
+        json_array_append_new(results,
+                              failure_check(&child->failure, &err)
+                                  ? json_pack("{s:s}", "sandbox_id", child->sandbox_id)
+                                  : json_pack("{s:o}", "error", native_error_json(&err, NULL)));
+    }
+    return json_pack("{s:s, s:o}", "type", "fork", "results", results);
+}
+
 static json_t *view_result(const struct operation_record *operation)
 {
+    if (operation->action == ACTION_FORK) {
+        return view_fork_result(&operation->options.children);
+    }
     bool names_action = operation->action != ACTION_CREATE && operation->action != ACTION_UPDATE;
     json_t *result = json_object();
     json_object_set_new(result, "type", json_string("sandbox"));
@@ -119,6 +171,9 @@ static json_t *view_result(const struct operation_record *operation)
     json_object_set_new(result, "controller_response",
                         operation->already_done ? json_pack("{s:b}", "already_completed", true)
                                                 : json_null());
+    if (operation->action == ACTION_SNAPSHOT || operation->action == ACTION_CHECKPOINT) {
+        json_object_set_new(result, "snapshot_id", json_of_text(operation->snapshot_id));
+    }
     return result;
 }
 

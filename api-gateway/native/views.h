@@ -6,6 +6,7 @@
 #include "schemas/messages.h"
 
 json_t *view_sandbox(const struct sandbox_record *sandbox);
+json_t *view_snapshot(const struct snapshot_record *snapshot);
 json_t *view_operation(const struct operation_record *operation);
 json_t *view_process(const struct process_info *process);
 

@@ -93,7 +93,7 @@ static void on_session(void *context, const struct session *session, const struc
         return;
     }
     attachment_hold(attachment);
-    guest_find(record->tenant, record->sandbox_id, on_guest, attachment);
+    guest_find(record->tenant, record->sandbox_id, USE_ACCESS, on_guest, attachment);
 }
 
 static void check_token(struct attachment *attachment)
@@ -117,7 +117,7 @@ void admit_creator(struct request *request, const struct session_draft *draft, j
     sse_start(request, 201);
     attachment_send(attachment, SSE_NO_ID, json_incref(event));
     attachment_hold(attachment);
-    guest_reach(request->sandbox, on_guest, attachment);
+    guest_reach(request->sandbox, USE_COMMAND, on_guest, attachment);
 }
 
 static bool check_request(const struct request *request, struct error *err)

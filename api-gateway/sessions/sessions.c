@@ -92,11 +92,18 @@ static void store_draft(struct request *request)
                    draft->token.text, on_created, request);
 }
 
+static void claim_key(struct request *request)
+{
+    with_idempotency(request, store_draft);
+}
+
 static void check_sandbox(struct request *request)
 {
     struct error err;
-    if (sandbox_check_usable(request->sandbox, &err)) {
-        with_idempotency(request, store_draft);
+    if (sandbox_wakes_for(request->sandbox, request->use)) {
+        with_guest(request, claim_key);
+    } else if (sandbox_check_usable(request->sandbox, &err)) {
+        claim_key(request);
     } else {
         request_fail(request, &err);
     }
@@ -105,6 +112,7 @@ static void check_sandbox(struct request *request)
 void with_new_session(struct request *request, struct session_draft *draft, step_fn next)
 {
     request->state = draft;
+    request->use = draft->command.argv.count > 0 ? USE_COMMAND : USE_ACCESS;
     draft->next = next;
     with_sandbox(request, check_sandbox);
 }

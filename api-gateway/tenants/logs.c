@@ -38,6 +38,9 @@ static const char *event_type(const struct lifecycle_event *event)
     if (event->state != STATE_RUNNING) {
         return sandbox_state_name(event->state);
     }
+    if (event->previous_state == STATE_STARTING) {
+        return "started";
+    }
     return event->previous_state == STATE_CREATING ? "created" : "resumed";
 }
 

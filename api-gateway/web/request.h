@@ -41,7 +41,8 @@ struct request {
     struct guest *guest;
     struct idempotency *idempotency;
 
-    void *state; /* the handler's own */
+    enum sandbox_use use; /* for with_guest, if the request is no mere access */
+    void *state;          /* the handler's own */
 
     /* For web/ itself. */
     step_fn next;

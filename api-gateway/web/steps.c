@@ -69,7 +69,7 @@ static void on_guests_sandbox(void *context, const void *reply, const struct err
 {
     struct request *request = context;
     if (keep_sandbox(request, reply, err)) {
-        guest_reach(request->sandbox, on_guest, request);
+        guest_reach(request->sandbox, request->use, on_guest, request);
     }
 }
 
@@ -77,7 +77,7 @@ void with_guest(struct request *request, step_fn next)
 {
     request->next = next;
     if (request->sandbox != NULL) {
-        guest_reach(request->sandbox, on_guest, request);
+        guest_reach(request->sandbox, request->use, on_guest, request);
     } else {
         read_sandbox(request, on_guests_sandbox);
     }

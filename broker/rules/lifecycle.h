@@ -15,13 +15,19 @@ struct transition {
     enum call order;
     enum sandbox_state during;
     enum sandbox_state after;
-    enum sandbox_state on_failure;
+    enum sandbox_state on_failure; /* 0: the state that it was in before */
+    bool continues;                /* the action takes another step from `after` */
 };
 
 /* What an action does in a state. The state `during` a transition leads into that transition again,
  * so a broker that takes over needs no other way to carry on. */
 struct transition lifecycle_step(enum sandbox_state state, enum sandbox_action action,
                                  bool changes_deadline);
+
+bool lifecycle_has_ended(enum sandbox_state state);
+
+/* Whether a sandbox in this state is only a snapshot. */
+bool lifecycle_is_stored(enum sandbox_state state);
 
 /* Whether a sandbox in this state takes up room on its host. */
 bool lifecycle_occupies_host(enum sandbox_state state);

@@ -133,6 +133,75 @@ bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
     return compared > 0 || explain(best_fit, spec, &template, err);
 }
 
+static bool holds_copy(const struct host *host, const struct snapshot_record *snapshot)
+{
+    for (size_t i = 0; i < snapshot->holders.count; i++) {
+        if (text_equal(snapshot->holders.items[i], host->info->name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool placement_reaches(const struct host *host, const struct snapshot_record *snapshot)
+{
+    return snapshot->durable || holds_copy(host, snapshot);
+}
+
+static bool explain_unrestorable(const struct snapshot_record *snapshot, bool is_reached,
+                                 struct error *err)
+{
+    const char *id = snapshot->description.id;
+    if (!is_reached) {
+        return error_set(err, ERR_SNAPSHOT_MISSING,
+                         "snapshot %s is missing: it never reached the blob store, and no host of "
+                         "the cluster has a copy",
+                         id);
+    }
+    return error_set(err, ERR_SNAPSHOT_INCOMPATIBLE,
+                     "snapshot %s is incompatible with every host: it needs `%s`", id,
+                     snapshot->description.compatibility);
+}
+
+struct host *placement_choose_for(struct host *const *hosts, size_t count,
+                                  const struct sandbox_spec *spec,
+                                  const struct snapshot_record *snapshot, struct error *err)
+{
+    const struct snapshot_description *description = &snapshot->description;
+    struct host *best = NULL;
+    uint64_t best_score = 0;
+    enum fit best_fit = FIT_NO_HOST;
+    bool is_reached = false;
+    for (size_t i = 0; i < count; i++) {
+        struct host *host = hosts[i];
+        if (!placement_reaches(host, snapshot)) {
+            continue;
+        }
+        is_reached = true;
+        if (!description->disk_only &&
+            !text_equal(description->compatibility, host->info->compatibility)) {
+            continue;
+        }
+        enum fit fit = fit_of(host, spec);
+        uint64_t score = room_of(host, spec) + (holds_copy(host, snapshot) ? ALL_ROOM + 1 : 0);
+        best_fit = MAX(best_fit, fit);
+        if (fit == FIT_YES && (best == NULL || score > best_score)) {
+            best = host;
+            best_score = score;
+        }
+    }
+    if (best == NULL && best_fit == FIT_NO_HOST && count > 0) {
+        explain_unrestorable(snapshot, is_reached, err);
+    } else if (best == NULL) {
+        explain(best_fit, spec, &(struct template_choice){.name = STOCK_TEMPLATE}, err);
+        if (!snapshot->durable) {
+            error_wrap(err, "snapshot %s is not durable yet, so it needs its own host",
+                       description->id);
+        }
+    }
+    return best;
+}
+
 void host_reserve(struct host *host, const struct sandbox_spec *spec)
 {
     host->sandboxes++;

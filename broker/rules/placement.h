@@ -27,5 +27,13 @@ bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
                       const struct sandbox_spec *spec, struct placement *placement,
                       struct error *err);
 
+/* Whether the host has a copy of the snapshot, or can fetch one. */
+bool placement_reaches(const struct host *host, const struct snapshot_record *snapshot);
+
+/* A host with room that can restore the snapshot, and by preference one that has a copy. */
+struct host *placement_choose_for(struct host *const *hosts, size_t count,
+                                  const struct sandbox_spec *spec,
+                                  const struct snapshot_record *snapshot, struct error *err);
+
 void host_reserve(struct host *host, const struct sandbox_spec *spec);
 void host_release(struct host *host, const struct sandbox_spec *spec);

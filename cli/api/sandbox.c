@@ -112,8 +112,9 @@ static bool is_under_way(const json_t *operation)
            answer_is(operation, "state", "running");
 }
 
-/* `accepted` is a lifecycle call's answer. `activity` is shown while it takes its time. */
-static bool await_operation(const json_t *accepted, const char *activity, struct error *err)
+/* `accepted` is a lifecycle call's answer. `activity` is shown while it takes its time. Returns
+ * the operation if it succeeds. */
+static json_t *await_operation(const json_t *accepted, const char *activity, struct error *err)
 {
     AUTO_FREE char *id = url_encode(answer_text(accepted, "operation_id"));
     AUTO_FREE char *path = text_format("/v1/operations/%s", id);
@@ -121,7 +122,8 @@ static bool await_operation(const json_t *accepted, const char *activity, struct
     uint64_t deadline = clock_steady_ms() + OPERATION_TIMEOUT_MS;
     while (is_under_way(operation)) {
         if (clock_steady_ms() > deadline) {
-            return error_set(err, ERR_TIMEOUT, "operation %s has still not finished", id);
+            error_set(err, ERR_TIMEOUT, "operation %s has still not finished", id);
+            return NULL;
         }
         report_progress("%s...", activity);
         json_decref(operation);
@@ -129,11 +131,13 @@ static bool await_operation(const json_t *accepted, const char *activity, struct
                         ? call_wait(&(struct call_options){.method = "GET", .path = path}, err)
                         : NULL;
         if (operation == NULL) {
-            return false;
+            return NULL;
         }
     }
     report_progress_clear();
-    return answer_is(operation, "state", "succeeded") || answer_operation_failure(operation, err);
+    bool succeeded =
+        answer_is(operation, "state", "succeeded") || answer_operation_failure(operation, err);
+    return succeeded ? json_incref(operation) : NULL;
 }
 
 /* The API lets sandboxes share a name, but here it would then stand for neither. */
@@ -168,30 +172,46 @@ bool sandbox_create(const json_t *specification, struct id *id, struct error *er
     if (!id_is_valid(id->text, id_prefix)) {
         return error_set(err, ERR_PROTOCOL, "the server's answer names no sandbox");
     }
-    if (!await_operation(accepted, "Starting a sandbox", err) || !interrupt_check(err)) {
+    json_auto_t *operation = await_operation(accepted, "Starting a sandbox", err);
+    if (operation == NULL || !interrupt_check(err)) {
         sandbox_discard(id);
         return false;
     }
     return true;
 }
 
-static bool operate(const char *method, const char *path, struct error *err)
+static json_t *operate(const char *method, const char *path, const json_t *body, struct error *err)
 {
-    struct call_options options = {.method = method, .path = path, .prefer_wait = true};
+    struct call_options options = {
+        .method = method, .path = path, .body = body, .prefer_wait = true};
     json_auto_t *accepted = call_wait(&options, err);
-    return accepted != NULL && await_operation(accepted, "Waiting for the sandbox", err);
+    return accepted == NULL ? NULL : await_operation(accepted, "Waiting for the sandbox", err);
+}
+
+json_t *sandbox_operate(const struct id *id, const char *suffix, const json_t *body,
+                        struct error *err)
+{
+    AUTO_FREE char *path = text_format("/v1/sandboxes/%s%s", id->text, suffix);
+    json_auto_t *operation = operate("POST", path, body, err);
+    if (operation == NULL) {
+        return NULL;
+    }
+    json_t *result = json_object_get(operation, "result");
+    return result != NULL ? json_incref(result) : json_object();
 }
 
 bool sandbox_act(const struct id *id, const char *action, struct error *err)
 {
-    AUTO_FREE char *path = text_format("/v1/sandboxes/%s:%s", id->text, action);
-    return operate("POST", path, err);
+    AUTO_FREE char *suffix = text_format(":%s", action);
+    json_auto_t *result = sandbox_operate(id, suffix, NULL, err);
+    return result != NULL;
 }
 
 bool sandbox_delete(const struct id *id, struct error *err)
 {
     AUTO_FREE char *path = text_format("/v1/sandboxes/%s", id->text);
-    return operate("DELETE", path, err);
+    json_auto_t *operation = operate("DELETE", path, NULL, err);
+    return operation != NULL;
 }
 
 void sandbox_discard(const struct id *id)

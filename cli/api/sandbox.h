@@ -17,7 +17,12 @@ json_t *sandbox_get(const struct id *id, struct error *err);
 /* Waits until it runs. A failure or an interrupt leaves no sandbox behind. */
 bool sandbox_create(const json_t *specification, struct id *id, struct error *err);
 
-/* `action` is "pause", "resume" or "wake". */
+/* Posts `body`, which may be NULL, to the sandbox's path and `suffix`. Returns the operation's
+ * `result`. */
+json_t *sandbox_operate(const struct id *id, const char *suffix, const json_t *body,
+                        struct error *err);
+
+/* `action` is one that needs no body, such as "pause". */
 bool sandbox_act(const struct id *id, const char *action, struct error *err);
 bool sandbox_delete(const struct id *id, struct error *err);
 

@@ -182,6 +182,21 @@ static json_t *wake_one(const struct id *id, struct error *err)
     return sandbox_act(id, "wake", err) ? outcome(id, "running") : NULL;
 }
 
+static json_t *suspend_one(const struct id *id, struct error *err)
+{
+    return sandbox_act(id, "suspend", err) ? outcome(id, "suspended") : NULL;
+}
+
+static json_t *stop_one(const struct id *id, struct error *err)
+{
+    return sandbox_act(id, "stop", err) ? outcome(id, "stopped") : NULL;
+}
+
+static json_t *start_one(const struct id *id, struct error *err)
+{
+    return sandbox_act(id, "start", err) ? outcome(id, "running") : NULL;
+}
+
 static json_t *remove_one(const struct id *id, struct error *err)
 {
     return sandbox_delete(id, err) ? outcome(id, "deleted") : NULL;
@@ -200,6 +215,21 @@ static int resume_each(const struct arguments *arguments)
 static int wake_each(const struct arguments *arguments)
 {
     return act_on_each(arguments, wake_one);
+}
+
+static int suspend_each(const struct arguments *arguments)
+{
+    return act_on_each(arguments, suspend_one);
+}
+
+static int stop_each(const struct arguments *arguments)
+{
+    return act_on_each(arguments, stop_one);
+}
+
+static int start_each(const struct arguments *arguments)
+{
+    return act_on_each(arguments, start_one);
 }
 
 static int remove_each(const struct arguments *arguments)
@@ -250,6 +280,27 @@ const struct command_definition wake_command = {
     .name = "wake",
     .summary = "Let sandboxes run again, however they were put to sleep",
     .run = wake_each,
+    ON_SANDBOXES,
+};
+
+const struct command_definition suspend_command = {
+    .name = "suspend",
+    .summary = "Save sandboxes with their memory, and free their hosts",
+    .run = suspend_each,
+    ON_SANDBOXES,
+};
+
+const struct command_definition stop_command = {
+    .name = "stop",
+    .summary = "End sandboxes' processes, keeping their disks",
+    .run = stop_each,
+    ON_SANDBOXES,
+};
+
+const struct command_definition start_command = {
+    .name = "start",
+    .summary = "Boot stopped sandboxes from their disks",
+    .run = start_each,
     ON_SANDBOXES,
 };
 

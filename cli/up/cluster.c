@@ -17,6 +17,7 @@ enum {
     DAEMONS_BESIDE_WORKERS = 3,
     SOCKET_POLL_MS = 5,
     READINESS_POLL_MS = 50,
+    EVACUATION_POLL_MS = 200,
     START_TIMEOUT_MS = 5 * 60 * 1000,
     STOP_GRACE_MS = 20 * 1000,
     TEARDOWN_TIMEOUT_MS = 2 * 60 * 1000,
@@ -111,6 +112,7 @@ static bool await_socket(const struct cluster *cluster, const char *name, struct
 struct question {
     struct cluster *cluster;
     bool answered;
+    size_t sandboxes_left;
 };
 
 static bool ask(void *context, struct error *err)
@@ -125,17 +127,21 @@ static void on_answer(void *context, const struct error *err)
     ((struct question *)context)->answered = true;
 }
 
+static void await_answer(work_fn put, struct question *question)
+{
+    work_run(put, on_answer, question);
+    while (!question->answered) {
+        uv_run(uv_default_loop(), UV_RUN_ONCE);
+    }
+}
+
 static bool await_workers(struct cluster *cluster, struct error *err)
 {
     const struct readiness *readiness = &cluster->readiness;
     uint64_t since_ms = clock_steady_ms();
     do {
         pause_for(READINESS_POLL_MS);
-        struct question question = {.cluster = cluster};
-        work_run(ask, on_answer, &question);
-        while (!question.answered) {
-            uv_run(uv_default_loop(), UV_RUN_ONCE);
-        }
+        await_answer(ask, &(struct question){.cluster = cluster});
         if (!may_keep_waiting(cluster, since_ms, readiness->obstacle, err)) {
             return false;
         }
@@ -181,6 +187,35 @@ bool cluster_start(struct cluster *cluster, struct error *err)
 }
 
 /* ---- Stopping ---- */
+
+static bool evacuate(void *context, struct error *err)
+{
+    struct question *question = context;
+    const struct cluster *cluster = question->cluster;
+    question->sandboxes_left = readiness_evacuate(cluster->address->url, cluster->dir->key);
+    return true;
+}
+
+void cluster_suspend_sandboxes(struct cluster *cluster)
+{
+    uint64_t since_ms = clock_steady_ms();
+    for (bool is_first = true;; is_first = false) {
+        struct question question = {.cluster = cluster};
+        await_answer(evacuate, &question);
+        if (question.sandboxes_left == 0) {
+            return;
+        }
+        if (is_first) {
+            log_info("suspending sandboxes: %zu", question.sandboxes_left);
+        }
+        if (clock_steady_ms() - since_ms >= settings.suspend_timeout_ms) {
+            log_warn("--suspend-timeout is over, so sandboxes are lost: %zu",
+                     question.sandboxes_left);
+            return;
+        }
+        pause_for(EVACUATION_POLL_MS);
+    }
+}
 
 static bool end_vms_of(const struct cluster *cluster, const char *worker, struct error *err)
 {

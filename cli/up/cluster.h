@@ -23,5 +23,9 @@ struct cluster {
  * cluster_stop. */
 bool cluster_start(struct cluster *cluster, struct error *err);
 
+/* Suspends the sandboxes of a cluster that serves, for at most `suspend_timeout`. They run again
+ * once it is started again. */
+void cluster_suspend_sandboxes(struct cluster *cluster);
+
 /* Ends every daemon and VM. Fails if a VM may be left. */
 bool cluster_stop(struct cluster *cluster, struct error *err);

@@ -22,11 +22,11 @@ static size_t collect(char *data, size_t size, size_t count, void *context)
     return size * count;
 }
 
-static CURLcode fetch_nodes(const char *url, const char *key, struct buffer *body)
+static CURLcode call(const char *method, const char *url, const char *key, struct buffer *body)
 {
-    AUTO_FREE char *nodes_url = text_format("%s/v1/nodes", url);
     CURL *curl = curl_easy_init();
-    curl_easy_setopt(curl, CURLOPT_URL, nodes_url);
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, key);
@@ -37,6 +37,12 @@ static CURLcode fetch_nodes(const char *url, const char *key, struct buffer *bod
     CURLcode result = curl_easy_perform(curl);
     curl_easy_cleanup(curl);
     return result;
+}
+
+static CURLcode fetch_nodes(const char *url, const char *key, struct buffer *body)
+{
+    AUTO_FREE char *nodes_url = text_format("%s/v1/nodes", url);
+    return call("GET", nodes_url, key, body);
 }
 
 static const char *text_in(const json_t *object, const char *name)
@@ -73,4 +79,24 @@ void readiness_ask(const char *url, const char *key, struct readiness *readiness
         count_node(json_array_get(nodes, i), readiness);
     }
     json_decref(answer);
+}
+
+size_t readiness_evacuate(const char *url, const char *key)
+{
+    AUTO_BUFFER body = {0};
+    fetch_nodes(url, key, &body);
+    json_auto_t *answer = json_loads(buffer_text(&body), 0, NULL);
+    size_t left = 0;
+    size_t index = 0;
+    const json_t *node = NULL;
+    json_array_foreach(json_object_get(answer, "data"), index, node) {
+        if (json_is_true(json_object_get(node, "connected"))) {
+            AUTO_FREE char *node_url =
+                text_format("%s/v1/nodes/%s:evacuate", url, text_in(node, "name"));
+            AUTO_BUFFER ignored = {0};
+            call("POST", node_url, key, &ignored);
+            left += (size_t)json_integer_value(json_object_get(node, "sandboxes"));
+        }
+    }
+    return left;
 }

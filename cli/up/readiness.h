@@ -1,4 +1,4 @@
-/* Whether the cluster can make sandboxes yet, asked the way a client would. */
+/* Whether the cluster can make sandboxes yet, or can stop, asked the way a client would. */
 #pragma once
 
 #include <stddef.h>
@@ -13,3 +13,7 @@ struct readiness {
 
 /* Blocks for a moment, so it is for work_run. */
 void readiness_ask(const char *url, const char *key, struct readiness *readiness);
+
+/* Has every worker's sandboxes suspended, and returns how many still run: 0 if the cluster does not
+ * answer. Repeat it, since a restarted daemon forgets. It blocks likewise. */
+size_t readiness_evacuate(const char *url, const char *key);

@@ -83,6 +83,7 @@ static int serve(struct cluster *cluster)
         while (!cluster->stop_requested) {
             uv_run(uv_default_loop(), UV_RUN_ONCE);
         }
+        cluster_suspend_sandboxes(cluster);
     } else if (!cluster->stop_requested) {
         status = fail(&err, EXIT_FAILURE);
     }

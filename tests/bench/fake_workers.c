@@ -75,7 +75,11 @@ static void list(struct bus_exchange *exchange, const void *request)
 
 static void on_answer(void *context, const void *reply, const struct error *err)
 {
-    timer_start(((struct worker *)context)->timer, BEAT_MS);
+    struct worker *worker = context;
+    if (err == NULL && ((const struct heartbeat_reply *)reply)->generation != 0) {
+        worker->beat.generation = ((const struct heartbeat_reply *)reply)->generation;
+    }
+    timer_start(worker->timer, BEAT_MS);
 }
 
 static void beat(void *context)

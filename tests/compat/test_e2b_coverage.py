@@ -20,6 +20,7 @@ NAMES = {
     "Sandbox": "sandbox|shared|plain|sdk|Sandbox",
     "SandboxApi": "sandbox|shared|Sandbox",
     "SandboxPaginator": "paginator",
+    "SnapshotPaginator": "paginator",
     "Filesystem": "files",
     "WatchHandle": "watch",
     "Commands": "commands",
@@ -30,7 +31,7 @@ NAMES = {
 }
 
 # Warren lacks these; the tests check that they are refused.
-LACKING = r"Template\w*|ReadyCmd|LogEntry\w*|Volume\w*|Secret\w*|Snapshot\w*"
+LACKING = r"Template\w*|ReadyCmd|LogEntry\w*|Volume\w*|Secret\w*"
 # These make no request of their own.
 LOCAL = r"\w+Error|\w*ApiClient|ClientFactory|ConnectionConfig|E2B|EntryInfo|WriteInfo"
 # A sandbox with MCP cannot be created.

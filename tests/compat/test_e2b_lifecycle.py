@@ -148,7 +148,6 @@ def test_denying_the_network_is_accepted(make):
         {"volume_mounts": {"/data": "volume"}},
         {"iam": {"tokens": {"a": {"audience": "a.test", "token_type": "JWT-SVID"}}}},
         {"mcp": {"time": {}}},
-        {"lifecycle": {"on_timeout": {"action": "pause", "keep_memory": False}}},
     ],
     ids=lambda options: next(iter(options)),
 )
@@ -157,14 +156,9 @@ def test_options_that_warren_lacks_are_refused(options):
         Sandbox.create(**options)
 
 
-def test_calls_that_warren_lacks_are_refused(sdk, shared):
+def test_calls_that_warren_lacks_are_refused(shared):
     calls = [
-        lambda: shared.fork(),
-        lambda: shared.create_snapshot(),
-        lambda: shared.list_snapshots().next_items(),
-        lambda: sdk.delete_snapshot("team/name:default"),
         lambda: shared.update_network({"allow_out": ["192.0.2.1"]}),
-        lambda: shared.pause(keep_memory=False),
         lambda: Volume.create("a"),
         lambda: Secret.create("a", "b"),
         lambda: Template.exists("a"),

@@ -39,7 +39,9 @@ def test_the_command_line(cli):
         cli("sandbox", "pause", sandbox_id)
         assert sandbox_id in cli("sandbox", "list", "--state", "paused")
         cli("sandbox", "resume", sandbox_id)
-        assert "not supported" in cli("sandbox", "snapshot", "create", sandbox_id, status=1)
+        cli("sandbox", "snapshot", "create", sandbox_id)
+        [snapshot] = Sandbox.list_snapshots(sandbox_id=sandbox_id).next_items()
+        assert Sandbox.delete_snapshot(snapshot.snapshot_id)
         cli("sandbox", "kill", sandbox_id)
     finally:
         was_left = Sandbox.kill(sandbox_id)

@@ -100,7 +100,7 @@ def test_routes_that_no_client_calls(api, make):
     assert not is_listed()
     logs = control(api, "GET", f"/v2{path}/logs").expect(200)["logs"]
     assert [entry["message"] for entry in logs] == ["Sandbox created from base", "Sandbox paused"]
-    control(api, "POST", f"/v2{path}/connect", {"memory": False}).expect(400)
+    control(api, "POST", f"/v2{path}/connect", {"memory": "no"}).expect(400)
     control(api, "POST", f"{path}/resume", {"timeout": 100}).expect(201)
     control(api, "POST", f"/v2{path}/connect").expect(200)
 

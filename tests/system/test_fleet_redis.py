@@ -4,6 +4,7 @@ import shutil
 
 from harness import wait_until
 from harness.fleet import ENCODED_PASSWORD, HUB, PASSWORD, REDIS_PORT
+from harness.messages import decode
 
 REPLICA_PORT = REDIS_PORT + 1
 SENTINEL_PORT = 27379
@@ -75,21 +76,46 @@ def test_an_emptied_redis_kills_no_vm(make_fleet):
     expect_spared_until_the_operator_says(fleet, vmms)
 
 
+def back_redis_up(fleet):
+    fleet.kill("redis")
+    shutil.copytree(fleet.folder / "redis", fleet.folder / "backup")
+    fleet.start("redis")
+    fleet.wait_until_serving()
+
+
+def roll_redis_back(fleet):
+    fleet.kill("redis")
+    shutil.rmtree(fleet.folder / "redis")
+    (fleet.folder / "backup").rename(fleet.folder / "redis")
+    fleet.start("redis")
+
+
 def test_a_rolled_back_redis_kills_no_vm(make_fleet):
     fleet = make_fleet()
     fleet.start_all()
     remembered = fleet.api.create()
-    data, backup = fleet.folder / "redis", fleet.folder / "backup"
-    fleet.kill("redis")
-    shutil.copytree(data, backup)
-    fleet.start("redis")
-    fleet.wait_until_serving()
+    back_redis_up(fleet)
     fleet.api.create()
     vmms = fleet.vmms()
-
-    fleet.kill("redis")
-    shutil.rmtree(data)
-    backup.rename(data)
-    fleet.start("redis")
+    roll_redis_back(fleet)
     expect_spared_until_the_operator_says(fleet, vmms)
     assert remembered.sh("echo kept") == "kept\n"
+
+
+def known_generation(fleet):
+    stored = decode("stored_record", (fleet.state_dir("host-1") / "membership").read_bytes())
+    return decode("membership_record", stored["body"])["generation"]
+
+
+def test_a_rollback_that_loses_only_a_snapshot_collects_nothing(make_fleet):
+    fleet = make_fleet()
+    fleet.start_all()
+    sandbox = fleet.api.create()
+    back_redis_up(fleet)
+    assert sandbox.act("suspend")["state"] == "succeeded"
+    copies = list(fleet.state_dir("host-1").glob("snapshots/snap_*"))
+    assert copies
+    wait_until(lambda: known_generation(fleet) == 2, "the worker to have counted both")
+    roll_redis_back(fleet)
+    wait_until(lambda: "snapshots that Redis does not list" in fleet.log("broker-1"), "the warning")
+    assert all(path.exists() for path in copies)

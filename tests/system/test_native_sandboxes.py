@@ -51,11 +51,11 @@ BAD_CREATES = [
     ({"idle_timeout": "1.5s"}, "idle_timeout"),
     ({"idle_timeout": "999999999d"}, "idle_timeout"),
     ({"idle_action": "delete"}, "idle_action"),
-    ({"idle_timeout": "1m", "idle_action": "suspend"}, "idle_action"),
+    ({"idle_timeout": "1m", "idle_action": "fork"}, "idle_action"),
     ({"idle_timeout": "1m", "auto_lifecycle": {}}, "idle_timeout"),
-    ({"auto_lifecycle": lifecycle("stop")}, "auto_lifecycle"),
+    ({"auto_lifecycle": lifecycle("wake")}, "auto_lifecycle"),
     ({"auto_lifecycle": lifecycle("pause", "delete")}, "auto_lifecycle"),
-    ({"auto_lifecycle": lifecycle("pause", wake={"on": ["access"]})}, "auto_lifecycle"),
+    ({"auto_lifecycle": lifecycle("pause", wake={"on": ["noon"]})}, "auto_lifecycle"),
     ({"volume_mounts": [{}]}, "volume_mounts"),
     ({"network_policy": {"egres": {}}}, "network_policy"),
     (
@@ -107,7 +107,7 @@ def test_routing(api, shared_sandbox):
     refusal(api.get("/v1/sandboxes/%zz"), 400, "invalid_request")
     refusal(api.get("/v1/operations/7"), 400, "invalid_request")
     refusal(api.get(f"/v1/operations/op_{UNKNOWN_UUID}"), 404, "not_found")
-    for action in ["delete", "stop", "suspend"]:
+    for action in ["delete", "melt"]:
         answer = api.post(f"{shared_sandbox.path}:{action}")
         refusal(answer, 400, "invalid_request")
         assert action in answer.json["message"]
@@ -292,7 +292,8 @@ def test_a_paused_sandbox_says_how_to_wake_it(api, sandbox):
     assert sandbox.sh("echo ok") == "ok\n"
 
 
-def test_set_timeout_moves_the_deadline(api, sandbox):
+def test_set_timeout_moves_the_deadline(api, make_sandbox):
+    sandbox = make_sandbox(idle_timeout="1h")
     path = f"{sandbox.path}:set_timeout"
     refusal(api.post(path, {}), 400, "invalid_request")
     answer = api.post(path, {"timeout": "2d"}).expect(200)

@@ -66,6 +66,16 @@ def test_the_example_clients_steps(cluster):
     poll(api, f"/v1/operations/{deleted['operation_id']}", "succeeded")
 
 
+def test_the_core_document_has_just_the_14_operations(api):
+    paths = Api(api.url, "").get("/openapi-m1.json").expect(200)["paths"]
+    items = [value for path in paths.values() for key, value in path.items() if key != "parameters"]
+    assert sorted(item["operationId"] for item in items) == [
+        "createCommand", "createSandbox", "deleteSandbox", "getOperation", "getProcess",
+        "getSandbox", "killProcess", "listProcesses", "listSandboxes", "pauseSandbox",
+        "signalProcess", "streamSessionEvents", "suspendSandbox", "wakeSandbox",
+    ]  # fmt: skip
+
+
 def test_create_replay_get_list_and_the_lifecycle(api):
     key = new_key()
     first = api.post("/v1/sandboxes", {"template": "seed"}, headers=key)
@@ -84,7 +94,12 @@ def test_create_replay_get_list_and_the_lifecycle(api):
         assert conforms(sandbox.info(), "Sandbox")["state"] == "running"
         assert sandbox.id in [item["id"] for item in api.get("/v1/sandboxes").json["data"]]
 
-        for action, state in [("pause", "paused"), ("wake", "running")]:
+        for action, state in [
+            ("pause", "paused"),
+            ("wake", "running"),
+            ("suspend", "suspended"),
+            ("wake", "running"),
+        ]:
             operation = api.finish(api.post(f"{sandbox.path}:{action}", headers=new_key()))
             assert (operation["state"], operation["result"]["action"]) == ("succeeded", action)
             assert sandbox.info()["state"] == state

@@ -88,7 +88,7 @@ def test_a_vmm_has_no_privilege(vmm):
     assert "0" not in status["Uid"].split() or not has_every_user
 
 
-def test_a_vmm_can_write_only_to_its_own_disk(vmm):
+def test_a_vmm_can_write_only_to_its_own_disk_and_device_state(vmm):
     writable, readable = set(), set()
     for link in (vmm / "fd").iterdir():
         target = os.readlink(link)
@@ -96,7 +96,7 @@ def test_a_vmm_can_write_only_to_its_own_disk(vmm):
             flags = (vmm / "fdinfo" / link.name).read_text().split()[3]
             is_writable = int(flags, 8) & os.O_ACCMODE != os.O_RDONLY
             (writable if is_writable else readable).add(Path(target).name)
-    assert writable == {"disk"}
+    assert writable == {"disk", "capture"}
     assert readable == {"kernel", "initramfs", "root", "system", "memory"}
     mappings = [line.split() for line in (vmm / "maps").read_text().splitlines()]
     assert {each[1] for each in mappings if each[-1].endswith("/memory")} == {"rw-p"}

@@ -16,6 +16,7 @@
 static const method_fn methods[] = {
     [METHOD_WARM_UP] = warm_up_serve,
     [METHOD_PREPARE_SNAPSHOT] = bind_serve_prepare_snapshot,
+    [METHOD_FREEZE] = bind_serve_freeze,
     [METHOD_BIND] = bind_serve,
     [METHOD_SET_CLOCK] = bind_serve_set_clock,
     [METHOD_ATTACH] = control_serve_attach,

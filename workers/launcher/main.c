@@ -75,6 +75,14 @@ static void drop_privileges(uid_t uid, gid_t gid)
     require(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0, "set no_new_privs");
 }
 
+/* A snapshot reads the VMM's memory, which Yama allows only to its ancestors, and a later worker is
+ * none. Other users stay shut out, and other VMMs lack the system calls. Without Yama this fails.
+ */
+static void admit_later_workers(void)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
+}
+
 /* No VMM runs before its worker has recorded it, so a worker's death cannot orphan one. */
 static void pass_gate(void)
 {
@@ -101,6 +109,7 @@ int main(int argc, char **argv)
     lower_limit(RLIMIT_FSIZE, DISK_MIB_MAX * MIB);
     drop_privileges((uid_t)strtoul(argv[ARGUMENT_UID], NULL, 10),
                     (gid_t)strtoul(argv[ARGUMENT_GID], NULL, 10));
+    admit_later_workers();
     require(confine_files(program), "restrict files");
     require(confine_system_calls(), "restrict system calls");
     pass_gate();

@@ -18,6 +18,8 @@ enum slot {
     SLOT_DISK,
     SLOT_MEMORY,
     SLOT_STATE,
+    SLOT_OVERLAY, /* overlay.h */
+    SLOT_CAPTURE, /* where a snapshot's device state is written */
     SLOT_COUNT,
 };
 

@@ -96,6 +96,7 @@ static struct node_info describe_node(void)
         .max_sandboxes = capacity.limit.vms,
         .templates = survey_templates(),
         .version = WARREN_VERSION,
+        .compatibility = vmm_host.compatibility.hex,
     };
 }
 

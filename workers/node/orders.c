@@ -9,6 +9,10 @@
 #include "membership.h"
 #include "runner/runner.h"
 #include "sandboxes/jobs.h"
+#include "snapshots/capture.h"
+#include "snapshots/local.h"
+#include "snapshots/restore.h"
+#include "snapshots/upload.h"
 
 static bool admit(uint64_t epoch, struct error *err)
 {
@@ -125,11 +129,38 @@ static void on_inventory(struct bus_exchange *exchange, const void *request)
     bus_answer(exchange, &(struct inventory){.sandboxes = {statuses, count}}, NULL);
 }
 
+static void on_drop_snapshot(struct bus_exchange *exchange, const void *request)
+{
+    const struct drop_order *order = request;
+    local_drop(order->snapshot_id);
+    bus_answer(exchange, &(struct nothing){}, NULL);
+}
+
+static void on_list_snapshots(struct bus_exchange *exchange, const void *request)
+{
+    AUTO_FREE const char **ids = NEW_ARRAY(const char *, map_count(&local_snapshots) + 1);
+    size_t count = 0;
+    MAP_FOREACH(struct local, local, &local_snapshots) {
+        ids[count++] = local->id;
+    }
+    struct texts listed = {ids, MIN(count, (size_t)SNAPSHOTS_PER_NODE_MAX)};
+    bus_answer(exchange, &(struct local_snapshots){.ids = listed}, NULL);
+}
+
 bool orders_listen(const char *address, struct error *err)
 {
     static const struct bus_route routes[] = {
-        {CALL_INVENTORY, on_inventory}, {CALL_START, on_start},   {CALL_PAUSE, on_pause},
-        {CALL_RESUME, on_resume},       {CALL_UPDATE, on_update}, {CALL_DESTROY, on_destroy},
+        {CALL_INVENTORY, on_inventory},
+        {CALL_START, on_start},
+        {CALL_PAUSE, on_pause},
+        {CALL_RESUME, on_resume},
+        {CALL_UPDATE, on_update},
+        {CALL_DESTROY, on_destroy},
+        {CALL_SNAPSHOT, capture_serve},
+        {CALL_RESTORE, restore_serve},
+        {CALL_UPLOAD_SNAPSHOT, upload_serve},
+        {CALL_DROP_SNAPSHOT, on_drop_snapshot},
+        {CALL_LIST_SNAPSHOTS, on_list_snapshots},
         {CALL_RUN_JOB, runner_serve},
     };
     static const struct bus_service service = {routes, COUNT_OF(routes), admit, BUS_BROKER};

@@ -4,6 +4,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "jobs.h"
+#include "snapshots/local.h"
 #include "store/folders.h"
 #include "store/record.h"
 
@@ -15,7 +16,7 @@ static bool adopt(void *context, const char *name, struct error *err)
     if (claim == NULL) {
         return record_is_absent(err) && vmm_remove(folder, err);
     }
-    if (map_get(&sandboxes, claim->sandbox_id) != NULL) {
+    if (map_get(&sandboxes, claim->sandbox_id) != NULL || local_has_ended_vm(name)) {
         return vmm_remove(folder, err);
     }
     struct sandbox *sandbox = sandbox_new(claim, claim->paused ? STATE_PAUSED : STATE_RESUMING);

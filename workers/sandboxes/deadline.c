@@ -46,6 +46,11 @@ bool deadline_use(struct claim_record *claim, uint64_t now)
 
 void deadline_change(struct claim_record *claim, const struct deadline_change *change, uint64_t now)
 {
+    if (change->rule.timeout_ms != 0) {
+        claim->deadline = change->rule;
+        deadline_restart(claim, now);
+        return;
+    }
     bool is_closer = claim->expires_at == 0 || after(now, change->timeout_ms) < claim->expires_at;
     if (change->timeout_ms == 0 || (change->only_extend && !claim->paused && is_closer)) {
         return;

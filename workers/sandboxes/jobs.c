@@ -25,11 +25,8 @@ static void on_bound(void *context)
     sandbox_commit(sandbox);
 }
 
-static void bind_guest(void *context)
+void job_bind(struct sandbox *sandbox, const struct start_order *order)
 {
-    struct sandbox *sandbox = context;
-    const struct start_order *order = sandbox_current_order(sandbox);
-    AUTO_FREE char *default_user = TAKE(sandbox->default_user);
     uint8_t seed[SEED_SIZE];
     random_fill(seed, sizeof(seed));
     struct bind_request request = {
@@ -37,10 +34,15 @@ static void bind_guest(void *context)
         .seed = BYTES_OF(seed, sizeof(seed)),
         .sandbox_id = order->sandbox_id,
         .env = order->env,
-        .default_user = default_user,
+        .default_user = sandbox->claim.default_user,
         .disk_mib = sandbox->claim.disk_mib,
     };
     vm_call(sandbox->vm, METHOD_BIND, &request, on_bound);
+}
+
+static void bind_guest(void *context)
+{
+    job_bind(context, sandbox_current_order(context));
 }
 
 static void on_granted(void *context, const struct pool_grant *grant, const struct error *err)
@@ -53,7 +55,8 @@ static void on_granted(void *context, const struct pool_grant *grant, const stru
     sandbox->vm = grant->vm;
     sandbox->claim.from_pool = grant->was_warm;
     sandbox->claim.boot = text_copy(grant->boot_name);
-    sandbox->default_user = text_copy(grant->default_user);
+    sandbox->claim.default_user = text_copy(grant->default_user);
+    sandbox->claim.compatibility = text_copy(vmm_host.compatibility.hex);
     vm_set_owner(sandbox->vm, sandbox_on_vm_end, sandbox);
     if (sandbox->claim.disk_mib == DISK_MIB_DEFAULT) {
         bind_guest(sandbox);

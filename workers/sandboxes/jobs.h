@@ -13,3 +13,6 @@ void job_update(struct sandbox *sandbox, const void *order);
 
 /* Puts an adopted VM into the state that its claim records. Takes no order. */
 void job_settle(struct sandbox *sandbox, const void *order);
+
+/* The end of any start: gives the guest its clock, seed and identity, and commits. */
+void job_bind(struct sandbox *sandbox, const struct start_order *order);

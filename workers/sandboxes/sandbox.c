@@ -9,6 +9,7 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/file.h"
 #include "expiry.h"
 #include "node/capacity.h"
 #include "store/record.h"
@@ -108,6 +109,8 @@ static void answer_first_job(struct sandbox *sandbox, const struct error *err)
     if (job->exchange != NULL) {
         struct sandbox_status status = sandbox_status(sandbox);
         bus_answer(job->exchange, &status, err);
+    } else if (job->done != NULL) {
+        job->done((void *)job->order, err);
     }
 }
 
@@ -140,6 +143,12 @@ void sandbox_submit(struct sandbox *sandbox, job_fn begin, struct bus_exchange *
     }
 }
 
+void sandbox_submit_own(struct sandbox *sandbox, job_fn begin, done_fn done, void *context)
+{
+    enqueue(sandbox, (struct job){.begin = begin, .order = context, .done = done});
+    task_defer(&sandbox->turn, take_turn, sandbox);
+}
+
 const void *sandbox_current_order(const struct sandbox *sandbox)
 {
     return TAILQ_FIRST(&sandbox->jobs)->order;
@@ -147,7 +156,7 @@ const void *sandbox_current_order(const struct sandbox *sandbox)
 
 /* ---- The end ---- */
 
-static void forget(struct sandbox *sandbox)
+void sandbox_forget(struct sandbox *sandbox)
 {
     map_remove(&sandboxes, sandbox->claim.sandbox_id);
     task_cancel(&sandbox->turn);
@@ -156,9 +165,20 @@ static void forget(struct sandbox *sandbox)
     free((char *)sandbox->claim.tenant);
     free((char *)sandbox->claim.shape.template_digest);
     free((char *)sandbox->claim.boot);
-    free(sandbox->default_user);
+    free((char *)sandbox->claim.default_user);
+    free((char *)sandbox->claim.compatibility);
+    free((char *)sandbox->claim.restore_id);
     free(sandbox->end);
     free(sandbox);
+}
+
+static void depart(struct sandbox *sandbox)
+{
+    answer_first_job(sandbox, NULL);
+    while (!TAILQ_EMPTY(&sandbox->jobs)) {
+        answer_first_job(sandbox, sandbox->end);
+    }
+    sandbox_forget(sandbox);
 }
 
 static void conclude(struct sandbox *sandbox)
@@ -169,6 +189,10 @@ static void conclude(struct sandbox *sandbox)
     vm_free(TAKE(sandbox->vm));
     load_remove(&capacity.promised, &sandbox->claim.shape);
     pools_review();
+    if (sandbox->retired && sandbox->state != STATE_DELETING) {
+        depart(sandbox);
+        return;
+    }
     sandbox->state = sandbox->state == STATE_DELETING ? STATE_DELETED : STATE_FAILED;
     revise(sandbox);
 
@@ -182,7 +206,7 @@ static void conclude(struct sandbox *sandbox)
         answer_first_job(sandbox, TAILQ_FIRST(&sandbox->jobs)->begin == NULL ? NULL : &refusal);
     }
     if (failed_to_start) {
-        forget(sandbox);
+        sandbox_forget(sandbox);
         return;
     }
     if (sandbox->end_reason != END_DELETED) {
@@ -245,6 +269,51 @@ void sandbox_on_vm_end(void *context, enum end_reason reason, const struct error
     }
 }
 
+struct retirement {
+    struct sandbox *sandbox;
+    char *claim_path;
+    struct error why;
+};
+
+/* First, or a later worker could find a claim without its VMM, and report a failure. */
+static bool remove_claim(void *context, struct error *err)
+{
+    const struct retirement *retirement = context;
+    return folder_remove(retirement->claim_path, err);
+}
+
+static void on_claim_removed(void *context, const struct error *err)
+{
+    AUTO_FREE struct retirement *retirement = context;
+    struct sandbox *sandbox = retirement->sandbox;
+    free(retirement->claim_path);
+    if (err != NULL) {
+        log_error("cannot retire sandbox %s: %s", sandbox->claim.sandbox_id, err->message);
+    }
+    sandbox->saving = false;
+    splices_end_all(&sandbox->splices, &retirement->why);
+    if (sandbox->end == NULL) {
+        begin_end(sandbox, END_DELETED, &retirement->why);
+    } else {
+        *sandbox->end = retirement->why;
+        conclude(sandbox);
+    }
+}
+
+void sandbox_retire(struct sandbox *sandbox, const struct error *why)
+{
+    if (sandbox->state != STATE_DELETING) {
+        sandbox->state = STATE_PAUSING;
+    }
+    sandbox->retired = true;
+    sandbox->saving = true;
+    struct retirement *retirement = NEW(struct retirement);
+    retirement->sandbox = sandbox;
+    retirement->claim_path = text_format("%s/" CLAIM_FILE, vm_folder(sandbox->vm));
+    retirement->why = *why;
+    work_run(remove_claim, on_claim_removed, retirement);
+}
+
 /* ---- Commits ---- */
 
 struct save {
@@ -280,7 +349,8 @@ static void on_saved(void *context, const struct error *err)
     }
     sandbox->started = true;
     sandbox->working = false;
-    if (TAILQ_FIRST(&sandbox->jobs)->exchange == NULL) {
+    const struct job *job = TAILQ_FIRST(&sandbox->jobs);
+    if (job->exchange == NULL && job->done == NULL) {
         mark_unreported(sandbox);
     }
     answer_first_job(sandbox, NULL);
@@ -309,8 +379,13 @@ static void on_timer(void *context)
     } else if (sandbox->unreported) {
         timer_start(sandbox->timer, REMEMBER_MS);
     } else {
-        forget(sandbox);
+        sandbox_forget(sandbox);
     }
+}
+
+static char *copy_if_set(const char *text)
+{
+    return text_is_empty(text) ? NULL : text_copy(text);
 }
 
 struct sandbox *sandbox_new(const struct claim_record *claim, enum sandbox_state state)
@@ -320,7 +395,10 @@ struct sandbox *sandbox_new(const struct claim_record *claim, enum sandbox_state
     sandbox->claim.sandbox_id = text_copy(claim->sandbox_id);
     sandbox->claim.tenant = text_copy(claim->tenant);
     sandbox->claim.shape.template_digest = text_copy(claim->shape.template_digest);
-    sandbox->claim.boot = text_is_empty(claim->boot) ? NULL : text_copy(claim->boot);
+    sandbox->claim.boot = copy_if_set(claim->boot);
+    sandbox->claim.default_user = copy_if_set(claim->default_user);
+    sandbox->claim.compatibility = copy_if_set(claim->compatibility);
+    sandbox->claim.restore_id = copy_if_set(claim->restore_id);
     sandbox->state = state;
     sandbox->started = state != STATE_CREATING;
     sandbox->timer = timer_new(on_timer, sandbox);

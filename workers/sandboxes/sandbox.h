@@ -20,6 +20,7 @@ struct job {
     job_fn begin;                  /* NULL: it only waits for the sandbox's end */
     struct bus_exchange *exchange; /* NULL for the worker's own jobs, which a heartbeat reports */
     const void *order;
+    done_fn done; /* see sandbox_submit_own */
 };
 
 struct sandbox {
@@ -27,7 +28,6 @@ struct sandbox {
     enum sandbox_state state;
     struct pool_request request;
     struct vm *vm;
-    char *default_user; /* until it is bound */
     struct splices splices;
 
     TAILQ_HEAD(, job) jobs;
@@ -45,6 +45,7 @@ struct sandbox {
     enum end_reason end_reason;
     struct error *end;
     bool vm_gone;
+    bool retired; /* see sandbox_retire */
 };
 
 /* By id. */
@@ -60,6 +61,10 @@ struct sandbox *sandbox_new(const struct claim_record *claim, enum sandbox_state
 void sandbox_submit(struct sandbox *sandbox, job_fn begin, struct bus_exchange *exchange,
                     const void *order);
 
+/* Queues a job that answers for itself, on a sandbox that has not ended. `context` is its order,
+ * and `done` is called with it once the job is committed or the sandbox has ended. */
+void sandbox_submit_own(struct sandbox *sandbox, job_fn begin, done_fn done, void *context);
+
 /* The order of the job in progress. */
 const void *sandbox_current_order(const struct sandbox *sandbox);
 
@@ -69,6 +74,13 @@ void sandbox_commit(struct sandbox *sandbox);
 /* Ends it, whatever it is doing. `exchange`, unless NULL, is answered once the VMM has exited. */
 void sandbox_delete(struct sandbox *sandbox, enum end_reason reason, struct bus_exchange *exchange);
 void sandbox_fail(struct sandbox *sandbox, enum end_reason reason, const struct error *why);
+
+/* Finishes the job in progress by ending the VM of a sandbox that lives on elsewhere. It is then
+ * forgotten, and not reported. Its streams and its other jobs end with `why`. */
+void sandbox_retire(struct sandbox *sandbox, const struct error *why);
+
+/* Frees one that has ended, so that its id can be used again. */
+void sandbox_forget(struct sandbox *sandbox);
 
 /* A vm_end_fn, whose context is the sandbox. */
 void sandbox_on_vm_end(void *context, enum end_reason reason, const struct error *why);

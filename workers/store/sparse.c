@@ -105,6 +105,51 @@ bool sparse_copy(int source, int destination, struct error *err)
     return error_system(err, errno, "cannot copy a disk");
 }
 
+bool sparse_write(int fd, off_t offset, struct bytes data, struct error *err)
+{
+    return copy_run(&fd, offset, data, false) || error_system(err, errno, "cannot write");
+}
+
+struct visit {
+    data_fn visit;
+    void *context;
+    struct error *err;
+    bool refused;
+};
+
+static bool pass_run(void *context, off_t offset, struct bytes run, bool zeros)
+{
+    struct visit *visit = context;
+    visit->refused = !zeros && !visit->visit(visit->context, offset, run, visit->err);
+    return !visit->refused;
+}
+
+bool sparse_visit(int fd, data_fn visit, void *context, struct error *err)
+{
+    struct visit state = {.visit = visit, .context = context, .err = err};
+    return visit_data(fd, pass_run, &state) ||
+           (!state.refused && error_system(err, errno, "cannot read"));
+}
+
+bool sparse_measure(const char *path, uint64_t *size, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    *size = 0;
+    off_t data = 0;
+    off_t hole = 0;
+    while (fd >= 0 && (data = lseek(fd, hole, SEEK_DATA)) >= 0 &&
+           (hole = lseek(fd, data, SEEK_HOLE)) >= 0) {
+        *size += (uint64_t)(hole - data);
+    }
+    return errno == ENXIO || error_system(err, errno, "cannot measure %s", path);
+}
+
+bool sparse_sync(const char *path, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return (fd >= 0 && fsync(fd) == 0) || error_system(err, errno, "cannot sync %s", path);
+}
+
 struct scan {
     int fd;
     bool seal;

@@ -17,3 +17,15 @@ bool sparse_digest(const char *path, struct digest *digest, struct error *err);
 
 /* Likewise, but also turns zeros into holes, and makes the file durable and read-only. */
 bool sparse_seal(const char *path, struct digest *digest, struct error *err);
+
+/* Calls `visit` with the file's data in order, without pages of zeros and 256 KiB at most. */
+typedef bool (*data_fn)(void *context, off_t offset, struct bytes data, struct error *err);
+bool sparse_visit(int fd, data_fn visit, void *context, struct error *err);
+
+bool sparse_write(int fd, off_t offset, struct bytes data, struct error *err);
+
+/* How many bytes are not in holes. It reads none of them. */
+bool sparse_measure(const char *path, uint64_t *size, struct error *err);
+
+/* Makes a file durable, or the names in a folder. */
+bool sparse_sync(const char *path, struct error *err);

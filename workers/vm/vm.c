@@ -27,6 +27,8 @@ struct vm {
     unsigned dials;
 
     task_fn next;
+    struct error *failure; /* set during a step that may fail */
+    struct task after_capture;
     struct {
         uint64_t method; /* 0: none is in flight */
         struct buffer body;
@@ -44,6 +46,7 @@ static void finish_step(struct vm *vm)
 {
     task_fn next = vm->next;
     vm->next = NULL;
+    vm->failure = NULL;
     if (next != NULL) {
         next(vm->context);
     }
@@ -68,6 +71,7 @@ void vm_end(struct vm *vm, enum end_reason reason, const struct error *why)
     *vm->end = *why;
     vm->end_reason = reason;
     vm->next = NULL;
+    vm->failure = NULL;
     forget_call(vm);
     timer_stop(vm->redial);
     mux_close(TAKE(vm->mux), NULL);
@@ -102,6 +106,7 @@ static void on_vmm_exit(void *context, const struct error *why)
 
 static void release(struct vm *vm)
 {
+    task_cancel(&vm->after_capture);
     timer_free(vm->redial);
     timer_free(vm->call.deadline);
     free(vm->end);
@@ -129,7 +134,13 @@ static void fail_call(struct vm *vm, const struct error *cause)
 {
     AUTO_FREE char *what =
         text_format("the guest failed %s", method_kind_of(vm->call.method)->name);
-    blame_guest(vm, what, cause);
+    if (vm->failure == NULL) {
+        blame_guest(vm, what, cause);
+        return;
+    }
+    error_set(vm->failure, ERR_INTERNAL, "%s: %s", what, cause->message);
+    forget_call(vm);
+    finish_step(vm);
 }
 
 static void on_call_end(void *context, const struct error *err)
@@ -175,6 +186,13 @@ void vm_call(struct vm *vm, enum method method, const void *request, task_fn nex
     send_call(vm);
 }
 
+void vm_try_call(struct vm *vm, enum method method, const void *request, struct error *failure,
+                 task_fn next)
+{
+    vm->failure = failure;
+    vm_call(vm, method, request, next);
+}
+
 /* ---- The channel ---- */
 
 static void on_ready(void *context)
@@ -183,6 +201,7 @@ static void on_ready(void *context)
     vm->dials = 0;
     if (vm->booting) {
         vm->booting = false;
+        vm->silence_ms = settings.guest_silence_ms;
         finish_step(vm);
     }
 }
@@ -304,6 +323,30 @@ void vm_save(struct vm *vm, task_fn next)
     }
 }
 
+static void continue_after_capture(void *context)
+{
+    finish_step(context);
+}
+
+static void on_captured(void *context, const struct error *err)
+{
+    struct vm *vm = context;
+    if (err != NULL && vm->failure != NULL) {
+        *vm->failure = *err;
+    }
+    /* If the VMM has gone, on_vmm_exit follows at once, and no step may begin before it. */
+    task_defer(&vm->after_capture, continue_after_capture, vm);
+}
+
+void vm_capture(struct vm *vm, struct error *failure, task_fn next)
+{
+    if (begin_step(vm, next)) {
+        vm->failure = failure;
+        expect_silence(vm);
+        vmm_capture(vm->vmm, on_captured);
+    }
+}
+
 /* ---- Starting ---- */
 
 static struct vm *vm_new(char *folder, vm_end_fn on_end, void *context)
@@ -320,7 +363,7 @@ static struct vm *vm_new(char *folder, vm_end_fn on_end, void *context)
 struct vm *vm_start(const struct vmm_spec *spec, task_fn next, vm_end_fn on_end, void *context)
 {
     struct vm *vm = vm_new(text_format("%s/%s", folders.vms, id_new("vm_").text), on_end, context);
-    if (!spec->restore) {
+    if (!spec->restore || spec->cold) {
         vm->booting = true;
         vm->silence_ms = BOOT_SILENCE_MS;
     }

@@ -32,6 +32,11 @@ void vm_resume(struct vm *vm, task_fn next);
 void vm_resize_disk(struct vm *vm, uint64_t disk_mib, task_fn next);
 void vm_save(struct vm *vm, task_fn next);
 
+/* These two steps can fail without ending the VM: they then fill `failure`, and go on to `next`. */
+void vm_try_call(struct vm *vm, enum method method, const void *request, struct error *failure,
+                 task_fn next);
+void vm_capture(struct vm *vm, struct error *failure, task_fn next);
+
 /* NULL while the channel is down. */
 struct stream *vm_open_stream(struct vm *vm, uint64_t method, struct bytes body);
 

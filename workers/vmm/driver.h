@@ -43,6 +43,7 @@ struct vmm_driver {
     void (*resume)(struct vmm *vmm);
     void (*resize_disk)(struct vmm *vmm, uint64_t bytes);
     void (*save)(struct vmm *vmm);
+    void (*capture)(struct vmm *vmm);
 };
 
 extern const struct vmm_driver qemu_driver;

@@ -97,6 +97,13 @@ int process_find(const char *folder, struct error *err)
     return descriptor_take(&pidfd);
 }
 
+bool process_read_pid(const char *folder, pid_t *pid, struct error *err)
+{
+    AUTO_FREE struct vmm_record *record = record_read(folder, record_name, vmm_record_type(), err);
+    *pid = record == NULL ? 0 : (pid_t)record->pid;
+    return record != NULL;
+}
+
 int process_open(pid_t pid)
 {
     return pidfd_open(pid, 0);

@@ -10,6 +10,9 @@ bool process_record(const char *folder, pid_t pid, const char *driver, struct er
 /* Returns a pidfd, or -1: with ERR_NOT_FOUND if the process never started or has gone. */
 int process_find(const char *folder, struct error *err);
 
+/* The pid as recorded. It may have changed hands, unless the VMM is known to run. */
+bool process_read_pid(const char *folder, pid_t *pid, struct error *err);
+
 /* Returns a pidfd, or -1 with errno set. */
 int process_open(pid_t pid);
 

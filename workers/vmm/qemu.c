@@ -90,6 +90,18 @@ static bool open_files(const struct vmm *vmm, int slots[SLOT_COUNT], struct erro
     return true;
 }
 
+static bool open_snapshot_files(const struct vmm *vmm, int slots[SLOT_COUNT], struct error *err)
+{
+    if (vmm->spec.overlay != NULL) {
+        slots[SLOT_OVERLAY] = vmm_open(vmm, VMM_OVERLAY_FILE, O_RDONLY, err);
+        if (slots[SLOT_OVERLAY] < 0) {
+            return false;
+        }
+    }
+    slots[SLOT_CAPTURE] = vmm_open(vmm, VMM_CAPTURE_FILE, O_WRONLY | O_CREAT, err);
+    return slots[SLOT_CAPTURE] >= 0;
+}
+
 static bool open_sockets(const struct vmm *vmm, int slots[SLOT_COUNT], struct error *err)
 {
     slots[SLOT_MONITOR] = socket_listen(vmm->folder, monitor_name, err);
@@ -111,7 +123,9 @@ static int launch(const struct vmm *vmm, int output, struct error *err)
     for (size_t slot = 0; slot < SLOT_COUNT; slot++) {
         process.slots[slot] = slot == SLOT_STDOUT || slot == SLOT_STDERR ? output : -1;
     }
-    bool opened = open_files(vmm, process.slots, err) && open_sockets(vmm, process.slots, err);
+    bool opened = open_files(vmm, process.slots, err) &&
+                  open_snapshot_files(vmm, process.slots, err) &&
+                  open_sockets(vmm, process.slots, err);
     int pidfd = opened ? launch_process(&process, err) : -1;
     for (size_t slot = SLOT_STDERR + 1; slot < SLOT_COUNT; slot++) {
         descriptor_release(&process.slots[slot]);
@@ -200,7 +214,7 @@ static void enable_capability(struct qmp *monitor, const char *name)
 
 static void start(struct vmm *vmm)
 {
-    if (!vmm->spec.restore) {
+    if (!vmm->spec.restore || vmm->spec.cold) {
         /* It boots unasked, and the answer to our greeting shows that it has begun. */
         begin(vmm, AWAIT_ANSWERS);
         return;
@@ -240,6 +254,17 @@ static void save(struct vmm *vmm)
     qmp_send(monitor, "migrate", json_pack("{s:s}", "uri", "fd:state"));
 }
 
+/* Unlike a migration, this command does not walk memory. It needs no Xen. A shorter state leaves
+ * the end of an earlier one in the file, which loading never reaches. */
+static void capture(struct vmm *vmm)
+{
+    struct qmp *monitor = begin(vmm, AWAIT_ANSWERS);
+    qmp_send(monitor, "stop", NULL);
+    qmp_send(monitor, "xen-save-devices-state",
+             json_pack("{s:o, s:b}", "filename", json_sprintf(SLOT_PATH "%d", SLOT_CAPTURE), "live",
+                       false));
+}
+
 const struct vmm_driver qemu_driver = {
     .name = "qemu",
     .setup = setup,
@@ -252,4 +277,5 @@ const struct vmm_driver qemu_driver = {
     .resume = resume,
     .resize_disk = resize_disk,
     .save = save,
+    .capture = capture,
 };

@@ -104,7 +104,7 @@ void qemu_arguments(const char *program, const struct vmm_spec *spec, struct buf
     add_machine(spec, out);
     add_kernel(out);
     add_devices(out);
-    if (spec->restore) {
+    if (spec->restore && !spec->cold) {
         option(out, "-incoming", "defer");
     }
 }

@@ -58,5 +58,6 @@ bool vmm_setup(struct error *err)
     host_describe_cpu(&fingerprint);
     buffer_printf(&fingerprint, "tsc %" PRIu64 "\n", vmm_host.tsc_khz / TSC_FINGERPRINT_STEP_KHZ);
     vmm_host.fingerprint = text_copy(buffer_text(&fingerprint));
+    vmm_host.compatibility = digest_sha256(buffer_bytes(&fingerprint));
     return true;
 }

@@ -20,6 +20,8 @@
 enum {
     CALL_DEADLINE_MS = 30000,
     SAVE_DEADLINE_MS = 120000,
+    /* Without reflinks, a launch may have the largest disk to copy. */
+    LAUNCH_DEADLINE_MS = 3600000,
 };
 
 /* A named pipe, so that a later worker can read it too. */
@@ -38,7 +40,7 @@ const char *vmm_file_name(enum vmm_file file)
 int vmm_open(const struct vmm *vmm, const char *name, int flags, struct error *err)
 {
     AUTO_FREE char *path = text_format("%s/%s", vmm->folder, name);
-    int fd = open(path, flags | O_CLOEXEC);
+    int fd = open(path, flags | O_CLOEXEC, 0600);
     if (fd < 0) {
         error_system(err, errno, "cannot open %s", path);
     }
@@ -54,6 +56,7 @@ static void release(struct vmm *vmm)
     for (size_t i = 0; i < VMM_FILE_COUNT; i++) {
         free((char *)vmm->spec.files[i]);
     }
+    free((char *)vmm->spec.overlay);
     timer_free(vmm->deadline);
     free(vmm->folder);
     free(vmm);
@@ -173,6 +176,12 @@ void vmm_save(struct vmm *vmm, done_fn done)
     vmm->driver->save(vmm);
 }
 
+void vmm_capture(struct vmm *vmm, done_fn done)
+{
+    begin_call(vmm, done, SAVE_DEADLINE_MS);
+    vmm->driver->capture(vmm);
+}
+
 struct wire *vmm_dial(struct vmm *vmm, struct error *err)
 {
     return vmm->driver->dial(vmm, err);
@@ -207,7 +216,9 @@ static bool link_files(const struct vmm *vmm, struct error *err)
             return error_system(err, errno, "cannot link %s", source);
         }
     }
-    return true;
+    AUTO_FREE char *overlay = text_format("%s/" VMM_OVERLAY_FILE, vmm->folder);
+    return vmm->spec.overlay == NULL || link(vmm->spec.overlay, overlay) == 0 ||
+           error_system(err, errno, "cannot link %s", vmm->spec.overlay);
 }
 
 static bool start_process(struct vmm *vmm, struct error *err)
@@ -268,6 +279,7 @@ static void on_launched(void *context, const struct error *err)
         fail(vmm, &why);
         return;
     }
+    timer_start(vmm->deadline, CALL_DEADLINE_MS);
     vmm->driver->start(vmm);
 }
 
@@ -279,8 +291,9 @@ struct vmm *vmm_start(const char *folder, const struct vmm_spec *spec, done_fn d
     for (size_t i = 0; i < VMM_FILE_COUNT; i++) {
         vmm->spec.files[i] = text_copy(spec->files[i]);
     }
+    vmm->spec.overlay = spec->overlay == NULL ? NULL : text_copy(spec->overlay);
     vmm->launching = true;
-    begin_call(vmm, done, CALL_DEADLINE_MS);
+    begin_call(vmm, done, LAUNCH_DEADLINE_MS);
     work_run(launch, on_launched, vmm);
     return vmm;
 }

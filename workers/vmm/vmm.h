@@ -6,6 +6,7 @@
 #pragma once
 
 #include "common/core/loop.h"
+#include "common/host/digest.h"
 #include "common/stream/wire.h"
 
 struct vmm;
@@ -24,13 +25,19 @@ enum vmm_file {
 /* A file's name in a VMM's folder, and in the boot cache. */
 const char *vmm_file_name(enum vmm_file file);
 
+/* Two more in a VMM's folder: see vmm_spec and vmm_capture. */
+#define VMM_OVERLAY_FILE "overlay"
+#define VMM_CAPTURE_FILE "capture"
+
 struct vmm_spec {
     uint64_t vcpus;
     uint64_t memory_mib;
     /* A boot writes to its disk, memory and state, which must exist. A restore changes none of
      * them: it gets a copy of the disk, and copies pages of memory as it writes them. */
     bool restore;
+    bool cold; /* it treats its files as a restore does, but loads no state, and so boots */
     const char *files[VMM_FILE_COUNT];
+    const char *overlay; /* optional, for a restore: launcher/overlay.h, on the folder's device */
 };
 
 /* What this host runs guests with. Filled once by vmm_setup. */
@@ -39,7 +46,8 @@ extern struct vmm_host {
     const char *accelerator;
     bool kvm;
     uint64_t tsc_khz;
-    char *fingerprint; /* everything about the host that a saved boot depends on */
+    char *fingerprint;           /* everything about the host that a saved boot depends on */
+    struct digest compatibility; /* of the fingerprint */
 } vmm_host;
 
 /* Chooses the driver and the accelerator, and logs the choice. */
@@ -69,6 +77,10 @@ void vmm_resize_disk(struct vmm *vmm, uint64_t disk_mib, done_fn done);
 
 /* Stops a booted guest for good, and leaves it in its disk, memory and state files. */
 void vmm_save(struct vmm *vmm, done_fn done);
+
+/* Pauses the guest, and writes the state of its devices to VMM_CAPTURE_FILE. Whether or not that
+ * fails, the guest can be resumed. */
+void vmm_capture(struct vmm *vmm, done_fn done);
 
 /* A link to the guest's agent. It may break at any time: close it and dial again. */
 struct wire *vmm_dial(struct vmm *vmm, struct error *err);

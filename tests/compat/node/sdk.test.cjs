@@ -63,14 +63,22 @@ test('lifecycle', async (context) => {
   await assert.rejects(sandbox.connect(), e2b.SandboxNotFoundError)
 })
 
+test('snapshots and forks', async () => {
+  await shared.files.write('/dev/shm/note', 'saved')
+  const { snapshotId } = await shared.createSnapshot()
+  const paginator = shared.listSnapshots()
+  const listed = await paginator.nextItems()
+  assert.deepEqual(listed.map((snapshot) => snapshot.snapshotId), [snapshotId])
+  for (const sandbox of [await Sandbox.create(snapshotId), ...(await shared.fork({ timeoutMs: 300000 }))]) {
+    assert.equal(await sandbox.files.read('/dev/shm/note'), 'saved')
+    await sandbox.kill()
+  }
+  assert.equal(await Sandbox.deleteSnapshot(snapshotId), true)
+})
+
 test('what Warren lacks is refused', async () => {
   const calls = [
-    () => shared.fork(),
-    () => shared.createSnapshot(),
-    () => shared.listSnapshots().nextItems(),
-    () => Sandbox.deleteSnapshot('team/name:default'),
     () => shared.updateNetwork({ allowOut: ['192.0.2.1'] }),
-    () => shared.pause({ keepMemory: false }),
     () => Sandbox.create({ network: { httpsPorts: [443] } }),
     () => e2b.Volume.create('a'),
     () => e2b.Secret.create('a', 'b'),

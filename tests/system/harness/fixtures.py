@@ -50,7 +50,8 @@ def _opened(cluster: Cluster) -> Iterator[Cluster]:
             cluster.close()
         finally:
             # pytest keeps the folders of its last runs: good for logs, but not for memory images.
-            shutil.rmtree(cluster.data_dir / "workers", ignore_errors=True)
+            for folder in ("workers", "blobs"):
+                shutil.rmtree(cluster.data_dir / folder, ignore_errors=True)
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,7 @@
-"""A real S3 server that checks signatures: SeaweedFS, on this namespace's loopback."""
+"""A real S3 server that checks signatures: SeaweedFS, inside the tests' network namespace."""
 
 import json
+import os
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +13,9 @@ from .build import ROOT
 from .waiting import DEADLINE_SECONDS, wait_until
 
 WEED = ROOT / "build/s3/bin/weed"
-ENDPOINT = "http://127.0.0.1:8333"
+# The server names sockets in /tmp after its ports, so two runs with the same ports would mix.
+PORT = 10000 + os.getpid() % 2500 * 4
+ENDPOINT = f"http://127.0.0.1:{PORT}"
 BUCKET = "warren"
 ACCESS_KEY = "test-access"
 SECRET_KEY = "test/secret+key"
@@ -20,11 +23,11 @@ SECRET_KEY = "test/secret+key"
 
 @dataclass(frozen=True)
 class S3Server:
-    def settings(self, prefix: str) -> dict[str, str]:
-        """The environment that makes a daemon use this server."""
+    def settings(self, prefix: str, host: str = "127.0.0.1") -> dict[str, str]:
+        """The environment that makes a daemon use this server. A fleet reaches it at HUB."""
         return {
             "WARREN_BLOB_STORE": f"s3://{BUCKET}/{prefix}",
-            "WARREN_S3_ENDPOINT": ENDPOINT,
+            "WARREN_S3_ENDPOINT": f"http://{host}:{PORT}",
             "WARREN_S3_ACCESS_KEY": ACCESS_KEY,
             "WARREN_S3_SECRET_KEY": SECRET_KEY,
         }
@@ -43,10 +46,14 @@ def _start(folder: Path) -> subprocess.Popen[bytes]:
     flags = {
         "dir": folder,
         "ip": "127.0.0.1",
+        "ip.bind": "0.0.0.0",
         "master.telemetry": "false",
         "master.peers": "none",
         "master.volumeSizeLimitMB": 256,
-        "volume.port": 8380,
+        "s3.port": PORT,
+        "master.port": PORT + 1,
+        "filer.port": PORT + 2,
+        "volume.port": PORT + 3,
         "volume.max": 32,
         "volume.minFreeSpace": "64MiB",
         "s3": "true",
@@ -71,3 +78,6 @@ def s3(tmp_path_factory: pytest.TempPathFactory) -> Iterator[S3Server]:
     finally:
         process.kill()
         process.wait(DEADLINE_SECONDS)
+        for port in range(PORT, PORT + 4):
+            for path in Path("/tmp").glob(f"seaweedfs-*-[12]{port % 10000:04}.sock"):
+                path.unlink()

@@ -138,7 +138,12 @@ void bind_serve_set_clock(struct stream *stream, const void *request)
 static bool settle(void *context, struct error *err)
 {
     workload_await_frozen();
-    return disk_flush(err);
+    return true;
+}
+
+static bool settle_and_flush(void *context, struct error *err)
+{
+    return settle(context, err) && disk_flush(err);
 }
 
 static void on_settled(void *context, const struct error *err)
@@ -146,12 +151,22 @@ static void on_settled(void *context, const struct error *err)
     stream_answer(context, NULL, err);
 }
 
-void bind_serve_prepare_snapshot(struct stream *stream, const void *request)
+static void freeze(struct stream *stream, work_fn then)
 {
     struct error err;
     if (!workload_freeze(&err)) {
         stream_close(stream, &err);
         return;
     }
-    work_run(settle, on_settled, stream);
+    work_run(then, on_settled, stream);
+}
+
+void bind_serve_prepare_snapshot(struct stream *stream, const void *request)
+{
+    freeze(stream, settle_and_flush);
+}
+
+void bind_serve_freeze(struct stream *stream, const void *request)
+{
+    freeze(stream, settle);
 }

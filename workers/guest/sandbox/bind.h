@@ -12,3 +12,4 @@ bool bind_rehearse(struct error *err);
 void bind_serve(struct stream *stream, const void *request);
 void bind_serve_set_clock(struct stream *stream, const void *request);
 void bind_serve_prepare_snapshot(struct stream *stream, const void *request);
+void bind_serve_freeze(struct stream *stream, const void *request);

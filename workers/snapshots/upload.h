@@ -1,0 +1,6 @@
+#pragma once
+
+#include "common/bus/bus.h"
+
+/* Handles UPLOAD_SNAPSHOT. */
+void upload_serve(struct bus_exchange *exchange, const void *request);
