@@ -18,7 +18,7 @@ from harness import Api, wait_until
 from harness.cluster import LASTING_KEYS
 from harness.fleet import HUB
 from harness.host import files_under, vmms_using
-from test_fleet_redis import REPLICA_PORT, add_replica_and_sentinel
+from test_fleet_redis import REPLICA_PORT, start_with_sentinel
 
 JOBS = 200
 HOOK_PORT = 9000
@@ -285,12 +285,7 @@ def test_every_job_gets_one_right_result_whatever_dies(make_job_fleet):
 
 def test_an_acknowledged_job_survives_a_sentinel_failover(make_job_fleet):
     fleet = make_job_fleet()
-    add_replica_and_sentinel(fleet)
-    fleet.start("redis", "replica")
-    wait_until(lambda: "state=online" in fleet.redis("INFO", "replication"), "the replica")
-    fleet.start("sentinel", "broker-1", "gateway-1", "host-1")
-    fleet.wait_until_serving()
-    wait_until(lambda: "+slave" in fleet.log("sentinel"), "the sentinel to know the replica")
+    start_with_sentinel(fleet)
     client = Client(fleet.api)
     held = client.waiting(client.submit(0, held=True))
 
@@ -308,11 +303,7 @@ def test_an_acknowledged_job_survives_a_sentinel_failover(make_job_fleet):
 
 def test_no_job_is_acknowledged_before_a_replica_has_it(make_job_fleet):
     fleet = make_job_fleet()
-    add_replica_and_sentinel(fleet)
-    fleet.start("redis", "replica")
-    wait_until(lambda: "state=online" in fleet.redis("INFO", "replication"), "the replica")
-    fleet.start("sentinel", "broker-1", "gateway-1", "host-1")
-    fleet.wait_until_serving()
+    start_with_sentinel(fleet)
     client = Client(fleet.api)
     fleet.processes["replica"].send_signal(signal.SIGSTOP)
     with ThreadPoolExecutor(1) as pool:

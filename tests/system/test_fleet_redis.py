@@ -10,7 +10,7 @@ REPLICA_PORT = REDIS_PORT + 1
 SENTINEL_PORT = 27379
 
 
-def add_replica_and_sentinel(fleet):
+def start_with_sentinel(fleet):
     replica = fleet.redis_command("replica", REPLICA_PORT)
     fleet.commands["replica"] = [*replica, "--replicaof", HUB, str(REDIS_PORT)]
     settings = fleet.folder / "sentinel.conf"
@@ -24,16 +24,16 @@ def add_replica_and_sentinel(fleet):
     # Nothing listens at the first address.
     sentinels = f"{HUB}:{SENTINEL_PORT + 1},{HUB}:{SENTINEL_PORT}"
     fleet.env["WARREN_REDIS"] = f"redis+sentinel://:{ENCODED_PASSWORD}@{sentinels}/main"
-
-
-def test_a_sentinel_failover_loses_nothing_acknowledged(make_fleet):
-    fleet = make_fleet()
-    add_replica_and_sentinel(fleet)
     fleet.start("redis", "replica")
     wait_until(lambda: "state=online" in fleet.redis("INFO", "replication"), "the replica")
     fleet.start("sentinel", "broker-1", "gateway-1", "host-1")
     fleet.wait_until_serving()
     wait_until(lambda: "+slave" in fleet.log("sentinel"), "the sentinel to know the replica")
+
+
+def test_a_sentinel_failover_loses_nothing_acknowledged(make_fleet):
+    fleet = make_fleet()
+    start_with_sentinel(fleet)
     sandbox = fleet.api.create()
     assert "cmdstat_wait" in fleet.redis("INFO", "commandstats")
 
