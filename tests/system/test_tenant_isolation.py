@@ -48,6 +48,8 @@ E2B_ROUTES = [
     ("POST", "/v2/sandboxes/{}/connect"),
     ("POST", "/sandboxes/{}/pause"),
     ("POST", "/sandboxes/{}/resume"),
+    ("POST", "/sandboxes/{}/fork"),
+    ("POST", "/sandboxes/{}/snapshots"),
     ("POST", "/sandboxes/{}/refreshes"),
     ("POST", "/sandboxes/{}/timeout"),
     ("DELETE", "/sandboxes/{}"),
@@ -135,6 +137,7 @@ class Tenant:
         paths = [f"{self.sandbox.path}/{part.format(**self.ids)}" for part in parts]
         answers = [self.api.get(path) for path in [*paths, "/v1/events", "/v1/keys", "/v1/jobs"]]
         assert {answer.status for answer in answers} == {200}
+        self.api.get(f"/v1/snapshots/{self.ids['snapshot_id']}").expect(200)
         return [self.sandbox.info()["state"], *(answer.body for answer in answers)]
 
 
@@ -165,6 +168,8 @@ def belongings(operator):
         "session_id": session["session_id"],
         "process_id": next(one["process_id"] for one in processes if one["state"] == "running"),
     }
+    taken = api.finish(api.post(f"{sandbox.path}/snapshots", {}))
+    ids["snapshot_id"] = taken["result"]["snapshot_id"]
     job = {"command": ["touch", "secret"], "artifacts": ["secret"], "metadata": {"team": "same"}}
     batch = api.post("/v1/jobs:batch", {"jobs": [job, job]}).expect(202)
     ids |= {"batch_id": batch["batch_id"], "job_id": batch["job_ids"][0]}
