@@ -29,6 +29,12 @@ void bus_must(int result)
 static void on_finished(void *context)
 {
     struct bus_aio *aio = context;
+    task_fn follow_up = aio->follow_up;
+    aio->follow_up = NULL;
+    if (follow_up != NULL && nng_aio_result(aio->nng) == 0) {
+        follow_up(aio->context);
+        return;
+    }
     pthread_mutex_lock(&lock);
     bool is_first = TAILQ_EMPTY(&finished);
     TAILQ_INSERT_TAIL(&finished, aio, link);

@@ -9,6 +9,9 @@
 struct bus_aio {
     nng_aio *nng;
     task_fn done;
+    /* Optional, and used once. It runs on NNG's thread if the operation succeeded, and starts the
+     * next one, which saves a trip through the loop. `done` then waits for that one. */
+    task_fn follow_up;
     void *context;
     TAILQ_ENTRY(bus_aio) link;
 };

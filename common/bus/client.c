@@ -228,14 +228,17 @@ static void on_answer(void *context)
     finish(call, reply);
 }
 
-static void on_sent(void *context)
+static void on_unsent(void *context)
 {
     struct pending_call *call = context;
-    if (nng_aio_result(call->aio.nng) != 0) {
-        nng_msg_free(nng_aio_get_msg(call->aio.nng));
-        fail(call, ERR_UNAVAILABLE, "reach");
-        return;
-    }
+    nng_msg_free(nng_aio_get_msg(call->aio.nng));
+    fail(call, ERR_UNAVAILABLE, "reach");
+}
+
+/* On NNG's thread. */
+static void await_answer(void *context)
+{
+    struct pending_call *call = context;
     call->aio.done = on_answer;
     nng_aio_set_timeout(call->aio.nng, call->timeout_ms);
     nng_ctx_recv(call->nng, call->aio.nng);
@@ -253,7 +256,8 @@ static void call_peer(struct bus_client *client, size_t peer, enum call call, co
     pending->context = context;
     client->references++;
     client->peers[peer].waiting_calls++;
-    bus_aio_init(&pending->aio, on_sent, pending);
+    bus_aio_init(&pending->aio, on_unsent, pending);
+    pending->aio.follow_up = await_answer;
 
     AUTO_BUFFER body = {0};
     message_encode(pending->kind->request(), request, &body);

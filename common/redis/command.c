@@ -1,6 +1,9 @@
 /* Building commands, and reading records. An argument is kept as its size and then its bytes. */
 #include "redis.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "common/core/memory.h"
 #include "common/core/text.h"
 
@@ -27,7 +30,9 @@ void redis_addf(struct redis_command *command, const char *format, ...)
 
 void redis_add_number(struct redis_command *command, uint64_t number)
 {
-    redis_addf(command, "%llu", (unsigned long long)number);
+    char digits[sizeof("18446744073709551615")];
+    snprintf(digits, sizeof(digits), "%" PRIu64, number);
+    redis_add(command, digits);
 }
 
 void redis_add_message(struct redis_command *command, const struct message_type *type,
