@@ -143,10 +143,11 @@ static void on_mark(void *context, struct bytes bytes, const struct error *err)
     AUTO_FREE char *found = text_of_bytes(bytes);
     struct error conflict;
     if (err == NULL && !text_equal(found, claim->mark)) {
-        error_set(&conflict, ERR_CONFLICT,
-                  "%s belongs to another cluster, or Redis was emptied, so nothing is removed from "
-                  "it. To take it over, delete its object `" MARK_KEY "`",
-                  settings.blob_store);
+        error_set(
+            &conflict, ERR_CONFLICT,
+            "%s belongs to another cluster, or Redis was emptied, so nothing is removed from "
+            "it and no snapshot is stored in it. To take it over, delete its object `" MARK_KEY "`",
+            settings.blob_store);
         err = &conflict;
     }
     end_claim(claim, err);
