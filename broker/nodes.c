@@ -126,6 +126,14 @@ void node_raise_generation(struct node *node, uint64_t generation)
     store_write(&command);
 }
 
+struct node *nodes_take(const struct placement *placement)
+{
+    struct node *node = (struct node *)placement->host;
+    pools_take(&node->host.pools, &placement->shape);
+    node_raise_generation(node, node->generation + 1);
+    return node;
+}
+
 struct node *nodes_place(const struct sandbox_spec *spec, struct placement *placement,
                          struct error *err)
 {
@@ -133,10 +141,7 @@ struct node *nodes_place(const struct sandbox_spec *spec, struct placement *plac
     if (!placement_choose(hosts, node_count(), turn++, spec, placement, err)) {
         return NULL;
     }
-    struct node *node = (struct node *)placement->host;
-    pools_take(&node->host.pools, &placement->shape);
-    node_raise_generation(node, node->generation + 1);
-    return node;
+    return nodes_take(placement);
 }
 
 struct node *nodes_choose_for(const struct sandbox_spec *spec,

@@ -58,7 +58,10 @@ void node_refresh(struct node *node);
 
 struct pool_limits node_pool_limits(void);
 
-/* Chooses a host, and counts the sandbox in that node's generation. */
+/* Acts on a choice: counts the sandbox in its node's pool and generation. */
+struct node *nodes_take(const struct placement *placement);
+
+/* Chooses a host, and takes it. */
 struct node *nodes_place(const struct sandbox_spec *spec, struct placement *placement,
                          struct error *err);
 

@@ -96,9 +96,7 @@ struct node *jobs_place(const char *sandbox_id, const struct sandbox_spec *spec,
     if (!hosts_choose(spec, placement, err)) {
         return NULL;
     }
-    struct node *node = (struct node *)placement->host;
-    pools_take(&node->host.pools, &placement->shape);
-    node_raise_generation(node, node->generation + 1);
+    struct node *node = nodes_take(placement);
     queue_note_served(&job_queue, &lane->order);
 
     struct job *job = TAKE(offered)->job;
