@@ -1,12 +1,12 @@
 /* `warren certs`: the folders of credentials for a bus that crosses the network. */
 #include <unistd.h>
 
-#include "certs/issue.h"
 #include "command.h"
 #include "common/bus/credentials.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/file.h"
+#include "common/host/identity.h"
 #include "terminal/report.h"
 
 enum {
