@@ -7,7 +7,7 @@ S3_SERVER := build/s3
 export WARREN_BUILD := $(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all setup run test test-all lint format bench clean configure python node-clients s3-server
+.PHONY: all setup run test test-all test-kvm lint format bench clean configure python node-clients s3-server
 
 all: configure
 	cmake --build $(BUILD)
@@ -21,6 +21,9 @@ test: MARKERS := -m 'not slow'
 test test-all: needs-test python node-clients s3-server all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --timeout 300
 	$(VENV)/bin/pytest $(MARKERS) $(ARGS)
+
+test-kvm: needs-test python all
+	scripts/kvm-host test -- $(ARGS)
 
 lint: needs-lint python configure
 	scripts/lint $(BUILD) $(VENV)

@@ -18,6 +18,8 @@ from .waiting import DEADLINE_SECONDS, wait_until
 SANITIZER_REPORT = re.compile(r"^.*(?:ERROR: \w+Sanitizer|: runtime error: ).*(?:\n.*){0,40}", re.M)
 RESTART = re.compile(r" up: restarting (\S+) in ")
 CLIENT_VARIABLES = ("WARREN_", "SPACE_", "E2B_")
+# `make test-kvm` chooses with these what runs the guests.
+HOST_VARIABLES = ("WARREN_ACCELERATOR", "WARREN_VMM", "WARREN_FIRECRACKER")
 LASTING_KEYS = """
 local lasting = {}
 for _, key in ipairs(redis.call('KEYS', '*')) do
@@ -25,6 +27,15 @@ for _, key in ipairs(redis.call('KEYS', '*')) do
 end
 return lasting
 """
+
+
+def inherited_env() -> dict[str, str]:
+    """Our environment, less whatever would point a daemon or a client at another cluster."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name in HOST_VARIABLES or not name.startswith(CLIENT_VARIABLES)
+    }
 
 
 class Cluster:
@@ -42,7 +53,7 @@ class Cluster:
         self.data_dir = self.folder / "data"
         self.flags = list(flags)
         self.base_env = {
-            **{k: v for k, v in os.environ.items() if not k.startswith(CLIENT_VARIABLES)},
+            **inherited_env(),
             "WARREN_CACHE": str(CACHE),
             "WARREN_LISTEN": "127.0.0.1:0",
             "WARREN_POOL": str(pool),

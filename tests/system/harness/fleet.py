@@ -16,7 +16,7 @@ from typing import Any
 
 from .api import Api
 from .build import BIN, CACHE
-from .cluster import CLIENT_VARIABLES, SANITIZER_REPORT
+from .cluster import SANITIZER_REPORT, inherited_env
 from .host import vmms_using
 from .waiting import DEADLINE_SECONDS, wait_until
 
@@ -45,7 +45,7 @@ class Fleet:
         self.commands: dict[str, list[str]] = {}
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.env = {
-            **{k: v for k, v in os.environ.items() if not k.startswith(CLIENT_VARIABLES)},
+            **inherited_env(),
             "WARREN_CACHE": str(CACHE),
             "WARREN_REDIS": f"redis://:{ENCODED_PASSWORD}@{HUB}:{REDIS_PORT}",
             "WARREN_POOL": "0",

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from .build import BIN, CACHE
-from .cluster import CLIENT_VARIABLES, SANITIZER_REPORT
+from .cluster import SANITIZER_REPORT, inherited_env
 from .host import vmms_using
 from .messages import Message, decode, encode, rows
 from .waiting import DEADLINE_SECONDS, wait_until
@@ -75,7 +75,7 @@ class LoneWorker:
         ]
 
     def start(self) -> None:
-        env = {k: v for k, v in os.environ.items() if not k.startswith(CLIENT_VARIABLES)}
+        env = inherited_env()
         with (self.folder / "worker.log").open("ab") as log:
             self.process = subprocess.Popen(
                 self.command, cwd=self.folder, env=env, stdout=log, stderr=log
