@@ -11,6 +11,7 @@ enum program {
     PROGRAM_GATEWAY = 2,
     PROGRAM_BROKER = 4,
     PROGRAM_WORKER = 8,
+    PROGRAM_EGRESS = 16,
 };
 
 struct settings {

@@ -52,7 +52,7 @@ static const struct {
     {V6(3, 0x20), NULL},
 };
 
-static bool contains(const struct network *network, const uint8_t *address)
+bool network_contains(const struct network *network, const uint8_t *address)
 {
     size_t whole = network->prefix_bits / CHAR_BIT;
     unsigned rest = network->prefix_bits % CHAR_BIT;
@@ -60,8 +60,10 @@ static bool contains(const struct network *network, const uint8_t *address)
            (rest == 0 || (network->address[whole] ^ address[whole]) >> (CHAR_BIT - rest) == 0);
 }
 
-static bool parse_network(char *text, struct network *network)
+bool network_parse(const char *typed, struct network *network)
 {
+    AUTO_FREE char *copy = text_copy(typed);
+    char *text = copy;
     const char *host = strsep(&text, "/");
     *network = all_ipv4;
     bool is_ipv4 = inet_pton(AF_INET, host, network->address + IPV4_OFFSET) == 1;
@@ -81,14 +83,13 @@ bool address_rule_parse(const char *allowed, struct address_rule *rule, struct e
     char *rest = NULL;
     rule->allowed_count = 0;
     for (char *item = strtok_r(copy, ", ", &rest); item; item = strtok_r(NULL, ", ", &rest)) {
-        AUTO_FREE char *typed = text_copy(item);
         if (rule->allowed_count == ADDRESS_RULE_NETWORKS_MAX) {
             return error_set(err, ERR_INVALID, "at most %d networks may be listed",
                              ADDRESS_RULE_NETWORKS_MAX);
         }
-        if (!parse_network(item, &rule->allowed[rule->allowed_count++])) {
+        if (!network_parse(item, &rule->allowed[rule->allowed_count++])) {
             return error_set(err, ERR_INVALID,
-                             "`%s` is not an address or a network such as 10.1.0.0/16", typed);
+                             "`%s` is not an address or a network such as 10.1.0.0/16", item);
         }
     }
     return true;
@@ -104,16 +105,22 @@ static bool normalise(const struct sockaddr *given, uint8_t *address)
     } else {
         return false;
     }
-    if (given->sa_family == AF_INET || contains(&nat64, address)) {
+    if (given->sa_family == AF_INET || network_contains(&nat64, address)) {
         memcpy(address, all_ipv4.address, IPV4_OFFSET);
     }
     return true;
 }
 
+bool network_of_address(const struct sockaddr *address, struct network *network)
+{
+    *network = (struct network){.prefix_bits = IPV6_BITS};
+    return normalise(address, network->address);
+}
+
 static const char *kind_of(const uint8_t *address)
 {
     for (size_t i = 0; i < COUNT_OF(ranges); i++) {
-        if (contains(&ranges[i].network, address)) {
+        if (network_contains(&ranges[i].network, address)) {
             return ranges[i].kind;
         }
     }
@@ -128,7 +135,7 @@ bool address_rule_check(const struct address_rule *rule, const struct sockaddr *
         return error_set(err, ERR_FORBIDDEN, "only IP addresses may be dialled");
     }
     for (size_t i = 0; i < rule->allowed_count; i++) {
-        if (contains(&rule->allowed[i], bytes)) {
+        if (network_contains(&rule->allowed[i], bytes)) {
             return true;
         }
     }
@@ -137,7 +144,7 @@ bool address_rule_check(const struct address_rule *rule, const struct sockaddr *
         return true;
     }
     char text[INET6_ADDRSTRLEN];
-    bool is_ipv4 = contains(&all_ipv4, bytes);
+    bool is_ipv4 = network_contains(&all_ipv4, bytes);
     inet_ntop(is_ipv4 ? AF_INET : AF_INET6, bytes + (is_ipv4 ? IPV4_OFFSET : 0), text,
               sizeof(text));
     return error_set(err, ERR_FORBIDDEN, "%s is %s address, which the operator has not allowed",

@@ -24,6 +24,15 @@ struct address_rule {
     size_t allowed_count;
 };
 
+/* An address, which is a network of one, or a CIDR. */
+bool network_parse(const char *text, struct network *network);
+
+/* False unless it is an IP address. One that stands for an IPv4 address gives that. */
+bool network_of_address(const struct sockaddr *address, struct network *network);
+
+/* `address` is IPV6_SIZE bytes. */
+bool network_contains(const struct network *network, const uint8_t *address);
+
 /* `allowed` lists addresses and networks such as 10.1.0.0/16, with commas between them. */
 bool address_rule_parse(const char *allowed, struct address_rule *rule, struct error *err);
 
