@@ -22,7 +22,7 @@ static bool is_one_word(const char *text)
     return header_is_value(bytes_of_text(text)) && strpbrk(text, " \t") == NULL;
 }
 
-static bool check_request(const struct http_client_request *request, struct error *err)
+bool http_client_check(const struct http_client_request *request, struct error *err)
 {
     if (!header_is_token(bytes_of_text(request->method)) || request->target[0] != '/' ||
         !is_one_word(request->target) || !is_one_word(request->host) ||
@@ -38,7 +38,7 @@ static bool check_request(const struct http_client_request *request, struct erro
     return true;
 }
 
-static bool is_sent(const struct http_client_request *request, const char *name)
+bool http_client_sends(const struct http_client_request *request, const char *name)
 {
     return !text_equal(name, "host") && !text_equal(name, "expect") &&
            http_is_forwardable(request->headers, request->header_count, name);
@@ -50,12 +50,25 @@ static bool usually_has_body(const char *method)
     return text_equal(method, "POST") || text_equal(method, "PUT") || text_equal(method, "PATCH");
 }
 
+bool http_client_declares_length(const struct http_client_request *request)
+{
+    return request->content_length > 0 ||
+           (request->content_length == 0 && usually_has_body(request->method));
+}
+
 static void append_framing(const struct http_client_request *request, struct buffer *out)
 {
     if (request->content_length == HTTP_STREAMED) {
         http_append_header(out, "transfer-encoding", "chunked");
-    } else if (request->content_length > 0 || usually_has_body(request->method)) {
+    } else if (http_client_declares_length(request)) {
         buffer_printf(out, "content-length: %" PRId64 "\r\n", request->content_length);
+    }
+    if (request->expects_continue) {
+        http_append_header(out, "expect", "100-continue");
+    }
+    if (request->wants_trailers) {
+        http_append_header(out, "te", "trailers");
+        http_append_header(out, "connection", "TE");
     }
     if (request->upgrade != NULL) {
         http_append_header(out, "connection", "Upgrade");
@@ -68,7 +81,7 @@ static void append_framing(const struct http_client_request *request, struct buf
 bool http_client_start(struct http_client *client, const struct http_client_request *request,
                        struct buffer *out, struct error *err)
 {
-    if (!check_request(request, err)) {
+    if (!http_client_check(request, err)) {
         return false;
     }
     client->reader.direction = HTTP_RESPONSES;
@@ -80,7 +93,7 @@ bool http_client_start(struct http_client *client, const struct http_client_requ
     buffer_printf(out, "%s %s HTTP/1.1\r\n", request->method, request->target);
     http_append_header(out, "host", request->host);
     for (size_t i = 0; i < request->header_count; i++) {
-        if (is_sent(request, request->headers[i].name)) {
+        if (http_client_sends(request, request->headers[i].name)) {
             http_append_header(out, request->headers[i].name, request->headers[i].value);
         }
     }
@@ -121,6 +134,7 @@ static bool accept_head(struct http_client *client, struct error *err)
         client->upgraded = true;
         client->reader.state = READER_UNTIL_CLOSE;
     }
+    client->was_told_to_continue |= status == HTTP_STATUS_CONTINUE;
     client->has_head = client->upgraded || status >= HTTP_STATUS_OK;
     return client->has_head || ++client->interim_responses <= INTERIM_RESPONSES_MAX ||
            error_set(err, ERR_PROTOCOL, "over %d interim responses come first",

@@ -15,6 +15,8 @@ struct http_client_request {
     int64_t content_length; /* or HTTP_STREAMED */
     const char *upgrade;    /* the protocol to ask for, or NULL */
     bool keep_alive;        /* whether the connection may serve another request */
+    bool wants_trailers;
+    bool expects_continue;
 };
 
 /* Starts zeroed. */
@@ -28,12 +30,22 @@ struct http_client {
     bool upgraded;
     bool has_head;
     bool response_ended;
+    bool was_told_to_continue;
     unsigned interim_responses;
 };
 
+/* Fails with ERR_INVALID if any part could split the request. */
+bool http_client_check(const struct http_client_request *request, struct error *err);
+
+/* Whether the request's header of that name goes to the server as it is. */
+bool http_client_sends(const struct http_client_request *request, const char *name);
+
+/* Whether the request has a Content-Length. */
+bool http_client_declares_length(const struct http_client_request *request);
+
 /* These three append to `out` what must be sent. */
 
-/* Fails with ERR_INVALID, and appends nothing, if any part could split the request. */
+/* Appends nothing if http_client_check fails. */
 bool http_client_start(struct http_client *client, const struct http_client_request *request,
                        struct buffer *out, struct error *err);
 

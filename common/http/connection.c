@@ -16,6 +16,7 @@
 enum {
     READ_SIZE = 128 * KIB,
     INPUT_HIGH_MARK = 128 * KIB,
+    SALVAGED_SIZE_MAX = 8 * MIB, /* more than the kernel holds */
     /* Keeps the kernel's queue short, so that back-pressure reaches the source early. */
     UNSENT_IN_KERNEL_MAX = 128 * KIB,
     /* A host that vanishes without a word is noticed within about a minute. */
@@ -34,7 +35,8 @@ size_t connection_backlog(const struct connection *connection)
 static bool wants_input(const struct connection *connection)
 {
     /* TLS answers some messages by itself, which must not pile up unread. */
-    return !connection->input_ended && connection->input.size < INPUT_HIGH_MARK &&
+    return !connection->input_ended && !connection->is_resting &&
+           connection->input.size < INPUT_HIGH_MARK &&
            connection->encrypted.size < OUTPUT_HIGH_MARK;
 }
 
@@ -83,17 +85,67 @@ static void accept_input(struct connection *connection, struct bytes received)
     }
 }
 
-static void receive(struct connection *connection)
+void connection_feed(struct connection *connection, struct bytes received)
+{
+    if (received.size > 0) {
+        accept_input(connection, received);
+        connection_wake(connection);
+    }
+}
+
+static void on_rested(void *context)
+{
+    struct connection *connection = context;
+    connection->is_resting = false;
+    connection_wake(connection);
+}
+
+static void meter(struct connection *connection, size_t received)
+{
+    const struct connection_set *set = connection->set;
+    uint64_t rest_ms = set->meter == NULL ? 0 : set->meter(set->options.context, received);
+    if (rest_ms == 0) {
+        return;
+    }
+    if (connection->rest == NULL) {
+        connection->rest = timer_new(on_rested, connection);
+    }
+    connection->is_resting = true;
+    timer_start(connection->rest, rest_ms);
+}
+
+/* Returns what recv did. */
+static ssize_t read_socket(struct connection *connection)
 {
     static uint8_t received[READ_SIZE];
     ssize_t size = recv(connection->fd, received, sizeof(received), 0);
     if (size > 0) {
+        meter(connection, (size_t)size);
         accept_input(connection, BYTES_OF(received, (size_t)size));
-    } else if (size == 0) {
+    }
+    return size;
+}
+
+static void receive(struct connection *connection)
+{
+    ssize_t size = read_socket(connection);
+    if (size == 0) {
         end_input(connection);
-    } else if (errno != EAGAIN && errno != EINTR) {
+    } else if (size < 0 && errno != EAGAIN && errno != EINTR) {
         connection_close_now(connection);
     }
+}
+
+/* A server that refuses an upload often answers and resets. The answer is still in the kernel, and
+ * on_closed finds it in `input`. */
+static void close_broken(struct connection *connection)
+{
+    bool has_more = connection->set->is_client;
+    while (has_more && connection->state == CONNECTION_OPEN &&
+           connection->input.size < SALVAGED_SIZE_MAX) {
+        has_more = read_socket(connection) > 0;
+    }
+    connection_close_now(connection);
 }
 
 /* Whether the socket still works. */
@@ -118,7 +170,8 @@ static bool encrypt_and_send(struct connection *connection)
         }
         buffer_consume(output, plain.size);
     }
-    if (connection->state == CONNECTION_FLUSHING && output->size == 0) {
+    if ((connection->state == CONNECTION_FLUSHING || connection->ends_output) &&
+        output->size == 0) {
         tls_close(connection->tls, &connection->encrypted);
     }
     return send_from(connection, &connection->encrypted);
@@ -130,9 +183,13 @@ static void flush(struct connection *connection)
     bool works = connection->tls == NULL ? send_from(connection, &connection->output)
                                          : encrypt_and_send(connection);
     if (!works) {
-        connection_close_now(connection);
+        close_broken(connection);
     } else if (backlog > OUTPUT_LOW_MARK && connection_backlog(connection) <= OUTPUT_LOW_MARK) {
         connection_wake(connection); /* a writer may be waiting */
+    }
+    if (works && connection->ends_output && connection_backlog(connection) == 0) {
+        connection->ends_output = false;
+        shutdown(connection->fd, SHUT_WR);
     }
 }
 
@@ -183,7 +240,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
 {
     struct connection *connection = poll->data;
     if (status < 0 || (events & UV_PRIORITIZED) != 0) {
-        connection_close_now(connection);
+        close_broken(connection);
         return;
     }
     if ((events & UV_DISCONNECT) != 0) {
@@ -210,7 +267,8 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof(value));
 }
 
-struct connection *connection_open(struct connection_set *set, int fd, const char *peer)
+struct connection *connection_open(struct connection_set *set, int fd, const char *peer,
+                                   struct tls_session *tls)
 {
     set_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_IN_KERNEL_MAX);
@@ -222,7 +280,10 @@ struct connection *connection_open(struct connection_set *set, int fd, const cha
     struct connection *connection = NEW(struct connection);
     connection->set = set;
     connection->fd = fd;
-    connection->tls = set->identity == NULL ? NULL : tls_session_new(set->identity);
+    connection->tls = tls;
+    if (tls != NULL && set->is_client) {
+        tls_greet(tls, &connection->encrypted);
+    }
     connection->deadline = timer_new(on_deadline, connection);
     text_store(connection->peer, sizeof(connection->peer), peer);
     uv_poll_init_socket(uv_default_loop(), &connection->poll, fd);
@@ -265,6 +326,12 @@ void connection_set_idle(struct connection *connection, bool is_idle)
     }
 }
 
+void connection_end_output(struct connection *connection)
+{
+    connection->ends_output = true;
+    connection_wake(connection);
+}
+
 void connection_close(struct connection *connection)
 {
     if (connection->state == CONNECTION_OPEN) {
@@ -278,7 +345,11 @@ void connection_close(struct connection *connection)
 static void on_handle_closed(uv_handle_t *handle)
 {
     struct connection *connection = handle->data;
+    const struct connection_set *set = connection->set;
     connection->protocol->on_closed(connection->session);
+    if (set->on_closed != NULL) {
+        set->on_closed(set->options.context, connection); /* which may free the set */
+    }
     tls_session_free(connection->tls);
     buffer_free(&connection->input);
     buffer_free(&connection->output);
@@ -297,6 +368,7 @@ void connection_close_now(struct connection *connection)
     connection->set->count--;
     task_cancel(&connection->turn);
     timer_free(TAKE(connection->deadline));
+    timer_free(TAKE(connection->rest));
     uv_close((uv_handle_t *)&connection->poll, on_handle_closed);
     close(connection->fd);
 }

@@ -1,4 +1,4 @@
-/* An accepted socket, plain or under TLS, as two buffers that a protocol works on.
+/* A socket, plain or under TLS, as two buffers that a protocol works on.
  *
  * Whenever something changes, the protocol's `advance` takes what it wants from `input` and adds
  * to `output`, and then all of that is sent in one write. Reading stops while `input` is full. */
@@ -29,10 +29,16 @@ struct protocol {
     void (*on_closed)(void *session);
 };
 
+struct connection;
+
 /* What a server's connections share. */
 struct connection_set {
     struct http_server_options options; /* with every limit filled in */
     struct tls_identity *identity;      /* or NULL */
+    bool is_client;                     /* the connection was dialled, not accepted */
+    /* Either may be NULL, and both are given options.context. See adopt.h. */
+    uint64_t (*meter)(void *context, size_t received);
+    void (*on_closed)(void *context, const struct connection *connection);
     size_t count;
     TAILQ_HEAD(, connection) idle; /* the oldest first */
 };
@@ -64,13 +70,21 @@ struct connection {
     struct buffer encrypted;
     struct task turn;
     struct timer *deadline;
+    struct timer *rest; /* made when the meter first asks for one */
+    bool is_resting;
+    bool ends_output; /* as soon as it is all sent */
     size_t discarded;
     bool is_idle;
     TAILQ_ENTRY(connection) idle_link;
 };
 
-/* Takes `fd`. It begins idle, and the caller sets its protocol and session at once. */
-struct connection *connection_open(struct connection_set *set, int fd, const char *peer);
+/* Takes `fd`, and `tls`, which may be NULL. It begins idle, and the caller sets its protocol and
+ * session at once. */
+struct connection *connection_open(struct connection_set *set, int fd, const char *peer,
+                                   struct tls_session *tls);
+
+/* Takes in bytes that were read from the socket before it was opened. */
+void connection_feed(struct connection *connection, struct bytes received);
 
 /* Has `advance` called soon, and the output sent. */
 void connection_wake(struct connection *connection);
@@ -83,6 +97,9 @@ void connection_set_deadline(struct connection *connection, uint64_t delay_ms);
 
 /* An idle connection serves no request. It keeps no memory, and may be closed to make room. */
 void connection_set_idle(struct connection *connection, bool is_idle);
+
+/* Ends our side once the output is sent, and goes on reading. */
+void connection_end_output(struct connection *connection);
 
 /* After each of these three, only on_closed is called. */
 

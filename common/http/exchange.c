@@ -43,6 +43,7 @@ static void destroy(void *context)
     struct http_exchange *exchange = context;
     http_head_free(&exchange->head);
     header_list_free(&exchange->response.headers);
+    header_list_free(&exchange->response.trailers);
     free(exchange->path);
     free(exchange->query);
     free(exchange->host);
@@ -125,10 +126,14 @@ void exchange_dispatch(struct http_exchange *exchange, const struct connection *
 
 void exchange_refuse(struct http_exchange *exchange, int status, const struct error *err)
 {
+    http_add_header(exchange, "connection", "close");
+    if (exchange->options->on_refused != NULL) {
+        exchange->options->on_refused(exchange->options->context, exchange, status, err);
+        return;
+    }
     AUTO_BUFFER json = {0};
     exchange->options->describe_refusal(err, &json);
     http_add_header(exchange, "content-type", "application/json");
-    http_add_header(exchange, "connection", "close");
     http_start(exchange, status, (int64_t)json.size);
     http_write(exchange, buffer_bytes(&json));
     http_finish(exchange);
@@ -256,11 +261,22 @@ void http_resume(struct http_exchange *exchange)
     exchange->driver->wake(exchange->stream);
 }
 
-void http_add_header(struct http_exchange *exchange, const char *name, const char *value)
+static void add_field(struct header_list *list, const char *name, const char *value)
 {
     if (header_is_token(bytes_of_text(name)) && header_is_value(bytes_of_text(value))) {
-        header_list_add(&exchange->response.headers, bytes_of_text(name),
-                        header_trim(bytes_of_text(value)));
+        header_list_add(list, bytes_of_text(name), header_trim(bytes_of_text(value)));
+    }
+}
+
+void http_add_header(struct http_exchange *exchange, const char *name, const char *value)
+{
+    add_field(&exchange->response.headers, name, value);
+}
+
+void http_add_trailer(struct http_exchange *exchange, const char *name, const char *value)
+{
+    if (!header_is_hop_by_hop(name)) {
+        add_field(&exchange->response.trailers, name, value);
     }
 }
 

@@ -35,6 +35,7 @@ enum exchange_wait {
 struct http_response_head {
     int status; /* 0 until it is started */
     struct header_list headers;
+    struct header_list trailers;
     int64_t content_length; /* to declare, or HTTP_STREAMED for none */
     bool has_body;
     bool closes_connection;

@@ -21,6 +21,7 @@ struct http_request {
     size_t header_count;
     int64_t content_length; /* or HTTP_STREAMED */
     bool secure;
+    bool is_http2;
     bool wants_upgrade;
 };
 
@@ -51,7 +52,13 @@ struct http_server_options {
     void (*on_request)(void *context, struct http_exchange *exchange);
     /* Words the JSON body of a refusal that the server makes itself, such as of malformed HTTP. */
     void (*describe_refusal)(const struct error *err, struct buffer *json);
+    /* In its place: answers such an exchange, whose request may lack any part. */
+    void (*on_refused)(void *context, struct http_exchange *exchange, int status,
+                       const struct error *err);
     void *context;
+    /* A proxy's clients are not ours. Without TLS, they may speak HTTP/2 unasked, or end their side
+     * and then wait for a slow answer. */
+    bool is_proxy;
     /* PEM files, for HTTPS; NULL or "" for plain HTTP. They are read again when they change. */
     const char *tls_certificate; /* with its chain */
     const char *tls_key;
@@ -83,6 +90,9 @@ void http_add_header(struct http_exchange *exchange, const char *name, const cha
 /* Sends the status and the headers, and frames the body, which HEAD leaves out. */
 void http_start(struct http_exchange *exchange, int status, int64_t content_length);
 bool http_write(struct http_exchange *exchange, struct bytes bytes);
+
+/* Before http_finish. HTTP/1 sends trailers only after a body of unknown length. */
+void http_add_trailer(struct http_exchange *exchange, const char *name, const char *value);
 
 /* What was answered, or 0 so far. */
 int http_status_of(const struct http_exchange *exchange);

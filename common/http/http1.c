@@ -137,7 +137,7 @@ static void on_finish(void *stream)
 {
     struct http1 *http = stream;
     if (http->chunked) {
-        http_append_chunk(&http->connection->output, NO_BYTES);
+        http_append_last_chunk(&http->connection->output, &http->exchange->response.trailers);
     }
     http->exchange = NULL;
     http->phase = http->reader.state == READER_HEAD ? AWAITING : DISCARDING;
@@ -296,6 +296,11 @@ static bool wants_input(const struct http1 *http)
     return http->phase == DISCARDING || connection_backlog(http->connection) < OUTPUT_HIGH_MARK;
 }
 
+static bool may_wait_half_closed(const struct http1 *http)
+{
+    return http->connection->set->options.is_proxy && http->connection->tls == NULL;
+}
+
 static enum exchange_wait present_wait(const struct http1 *http)
 {
     if (http->phase == AWAITING) {
@@ -307,7 +312,10 @@ static enum exchange_wait present_wait(const struct http1 *http)
     if (http->phase == TUNNELING || http->exchange == NULL) {
         return WAIT_OWNER;
     }
-    return http->connection->peer_closed ? WAIT_HALF_CLOSED : exchange_present_wait(http->exchange);
+    if (http->connection->peer_closed && !may_wait_half_closed(http)) {
+        return WAIT_HALF_CLOSED;
+    }
+    return exchange_present_wait(http->exchange);
 }
 
 static void renew_deadline(struct http1 *http, bool progressed)
@@ -324,7 +332,7 @@ static bool has_left_a_stream(const struct http1 *http)
     return http->connection->input_ended && http->phase == SERVING && http->exchange != NULL &&
            http->exchange->response.status != 0 &&
            http->exchange->response.content_length == HTTP_STREAMED &&
-           http->connection->input.size == 0;
+           http->connection->input.size == 0 && !may_wait_half_closed(http);
 }
 
 static void advance(void *session)

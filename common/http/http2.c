@@ -11,9 +11,6 @@
 
 enum {
     STREAMS_MAX = 256,
-    CONNECTION_WINDOW = 16 * MIB,
-    /* Past this many frames that the client has yet to read, its own go unread. */
-    QUEUED_FRAMES_MAX = 4 * STREAMS_MAX,
     /* A request that is cancelled at once escapes the limit on streams, yet starts work. */
     CANCELLATIONS_MAX = 4 * STREAMS_MAX,
     CANCELLATION_PERIOD_MS = 10000,
@@ -56,14 +53,6 @@ static int on_header(nghttp2_session *framer, const nghttp2_frame *frame, const 
         http2_stream_add_header(stream, BYTES_OF(name, name_size), BYTES_OF(value, value_size));
     }
     return 0;
-}
-
-/* By default nghttp2 would drop such a header, and serve the rest as if it were the whole. */
-static int on_invalid_header(nghttp2_session *framer, const nghttp2_frame *frame,
-                             const uint8_t *name, size_t name_size, const uint8_t *value,
-                             size_t value_size, uint8_t flags, void *session)
-{
-    return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
 }
 
 static int on_data(nghttp2_session *framer, uint8_t flags, int32_t id, const uint8_t *data,
@@ -136,36 +125,6 @@ static int on_stream_closed(nghttp2_session *framer, int32_t id, uint32_t code, 
     return 0;
 }
 
-/* These two return whether the session can go on. */
-
-static bool receive_frames(struct http2 *http)
-{
-    struct buffer *input = &http->connection->input;
-    if (input->size == 0 ||
-        nghttp2_session_get_outbound_queue_size(http->framer) > QUEUED_FRAMES_MAX) {
-        return true;
-    }
-    ssize_t taken = nghttp2_session_mem_recv(http->framer, input->data, input->size);
-    buffer_consume(input, input->size);
-    return taken >= 0;
-}
-
-static bool send_frames(struct http2 *http)
-{
-    while (connection_backlog(http->connection) < OUTPUT_HIGH_MARK) {
-        const uint8_t *frame = NULL;
-        ssize_t size = nghttp2_session_mem_send(http->framer, &frame);
-        if (size <= 0) {
-            return size == 0 && nghttp2_session_want_read(http->framer);
-        }
-        buffer_append(&http->connection->output, BYTES_OF(frame, (size_t)size));
-        if (http->connection->input.size > 0) {
-            connection_wake(http->connection); /* it was left for a shorter queue */
-        }
-    }
-    return true;
-}
-
 /* nghttp2 is not called again, so it does not mind that its streams' data is gone. */
 static void remove_all_streams(struct http2 *http)
 {
@@ -186,7 +145,7 @@ static void say_goodbye(void *session)
 {
     struct http2 *http = session;
     nghttp2_session_terminate_session(http->framer, NGHTTP2_NO_ERROR);
-    send_frames(http);
+    http2_send_frames(http->framer, http->connection);
     end_session(http);
 }
 
@@ -213,7 +172,7 @@ static void note_idleness(struct http2 *http)
 static void advance(void *session)
 {
     struct http2 *http = session;
-    if (!receive_frames(http) || http->connection->input_ended) {
+    if (!http2_receive_frames(http->framer, http->connection) || http->connection->input_ended) {
         end_session(http);
         return;
     }
@@ -221,7 +180,7 @@ static void advance(void *session)
     TAILQ_FOREACH(stream, &http->streams, link) {
         http2_stream_advance(stream);
     }
-    if (!send_frames(http)) {
+    if (!http2_send_frames(http->framer, http->connection)) {
         end_session(http);
     } else if (has_turned_client_away(http)) {
         say_goodbye(http);
@@ -238,32 +197,6 @@ static void on_closed(void *session)
     free(http);
 }
 
-/* Each of these calls can fail only for want of memory: see memory.h. */
-static nghttp2_session *new_framer(struct http2 *http)
-{
-    nghttp2_session_callbacks *callbacks = NULL;
-    nghttp2_option *options = NULL;
-    if (nghttp2_session_callbacks_new(&callbacks) != 0 || nghttp2_option_new(&options) != 0) {
-        abort();
-    }
-    nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks, on_begin_headers);
-    nghttp2_session_callbacks_set_on_header_callback(callbacks, on_header);
-    nghttp2_session_callbacks_set_on_invalid_header_callback(callbacks, on_invalid_header);
-    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, on_data);
-    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, on_frame);
-    nghttp2_session_callbacks_set_on_frame_not_send_callback(callbacks, on_frame_not_sent);
-    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_stream_closed);
-    nghttp2_option_set_no_auto_window_update(options, 1);
-    nghttp2_option_set_no_closed_streams(options, 1);
-    nghttp2_session *framer = NULL;
-    if (nghttp2_session_server_new2(&framer, callbacks, http, options) != 0) {
-        abort();
-    }
-    nghttp2_option_del(options);
-    nghttp2_session_callbacks_del(callbacks);
-    return framer;
-}
-
 void http2_serve(struct connection *connection)
 {
     static const struct protocol protocol = {
@@ -271,16 +204,22 @@ void http2_serve(struct connection *connection)
         .on_deadline = say_goodbye,
         .on_closed = on_closed,
     };
+    static const struct http2_callbacks callbacks = {
+        .on_begin_headers = on_begin_headers,
+        .on_header = on_header,
+        .on_data = on_data,
+        .on_frame = on_frame,
+        .on_frame_not_sent = on_frame_not_sent,
+        .on_stream_closed = on_stream_closed,
+    };
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, STREAMS_MAX},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_SIZE_MAX},
     };
     struct http2 *http = NEW(struct http2);
     http->connection = connection;
-    http->framer = new_framer(http);
+    http->framer = http2_framer_new(connection, &callbacks, http, settings, COUNT_OF(settings));
     TAILQ_INIT(&http->streams);
-    nghttp2_submit_settings(http->framer, NGHTTP2_FLAG_NONE, settings, COUNT_OF(settings));
-    nghttp2_session_set_local_window_size(http->framer, NGHTTP2_FLAG_NONE, 0, CONNECTION_WINDOW);
     connection->protocol = &protocol;
     connection->session = http;
 }

@@ -1,8 +1,6 @@
 #include "http2_stream.h"
 
 #include <inttypes.h>
-#include <string.h>
-#include <sys/param.h>
 
 #include "common/core/memory.h"
 #include "common/core/text.h"
@@ -10,19 +8,13 @@
 enum {
     /* A stream has the protocol's 64 KiB until its owner asks for the body. */
     WANTED_BODY_WINDOW = MIB,
-    HEADER_OVERHEAD = 32, /* RFC 9113, section 6.5.2 */
 };
-
-static bool is_named(struct bytes name, const char *text)
-{
-    return name.size == strlen(text) && memcmp(name.data, text, name.size) == 0;
-}
 
 static void add_host(struct header_list *headers, struct bytes host)
 {
     /* It may come as both :authority and Host. If those differ, the request is refused later. */
     const char *earlier = header_list_get(headers, "host");
-    if (earlier == NULL || !is_named(host, earlier)) {
+    if (earlier == NULL || !http2_is_named(host, earlier)) {
         header_list_add(headers, bytes_of_text("host"), host);
     }
 }
@@ -31,20 +23,20 @@ static void add_host(struct header_list *headers, struct bytes host)
 void http2_stream_add_header(struct http2_stream *stream, struct bytes name, struct bytes value)
 {
     struct http_head *head = &stream->head;
-    stream->head_size += name.size + value.size + HEADER_OVERHEAD;
+    stream->head_size += name.size + value.size + HTTP2_HEADER_OVERHEAD;
     if (stream->head_size > HTTP_HEAD_SIZE_MAX || head->headers.count == HTTP_HEADER_COUNT_MAX) {
         stream->head_too_large = true;
-    } else if (is_named(name, ":method")) {
+    } else if (http2_is_named(name, ":method")) {
         head->method = text_of_bytes(value);
-    } else if (is_named(name, ":path")) {
+    } else if (http2_is_named(name, ":path")) {
         head->target = text_of_bytes(value);
-    } else if (is_named(name, ":authority") || is_named(name, "host")) {
+    } else if (http2_is_named(name, ":authority") || http2_is_named(name, "host")) {
         add_host(&head->headers, value);
-    } else if (is_named(name, "cookie")) {
+    } else if (http2_is_named(name, "cookie")) {
         /* HTTP/2 splits this header, and everyone else expects it whole. */
         buffer_append_text(&stream->cookies, stream->cookies.size > 0 ? "; " : "");
         buffer_append(&stream->cookies, value);
-    } else if (!is_named(name, ":scheme")) {
+    } else if (!http2_is_named(name, ":scheme")) {
         header_list_add(&head->headers, name, value);
     }
 }
@@ -62,12 +54,6 @@ void http2_stream_reset(struct http2_stream *stream, uint32_t code)
     connection_wake(stream->connection);
 }
 
-static nghttp2_nv field_of(const char *name, const char *value)
-{
-    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value),
-                        NGHTTP2_NV_FLAG_NONE};
-}
-
 static void on_wake(void *context)
 {
     struct http2_stream *stream = context;
@@ -81,8 +67,18 @@ static void on_wake(void *context)
 static void on_send_continue(void *context)
 {
     struct http2_stream *stream = context;
-    nghttp2_nv status = field_of(":status", "100");
+    nghttp2_nv status = http2_field(":status", "100");
     nghttp2_submit_headers(stream->framer, NGHTTP2_FLAG_NONE, stream->id, NULL, &status, 1, NULL);
+}
+
+static void submit_trailers(struct http2_stream *stream)
+{
+    const struct header_list *trailers = &stream->trailers;
+    AUTO_FREE nghttp2_nv *fields = NEW_ARRAY(nghttp2_nv, trailers->count);
+    for (size_t i = 0; i < trailers->count; i++) {
+        fields[i] = http2_field(trailers->items[i].name, trailers->items[i].value);
+    }
+    nghttp2_submit_trailer(stream->framer, stream->id, fields, trailers->count);
 }
 
 static ssize_t take_unsent(nghttp2_session *framer, int32_t id, uint8_t *destination,
@@ -90,42 +86,49 @@ static ssize_t take_unsent(nghttp2_session *framer, int32_t id, uint8_t *destina
                            void *session)
 {
     struct http2_stream *stream = source->ptr;
-    size_t size = MIN(capacity, stream->unsent.size);
-    if (size > 0) {
-        memcpy(destination, stream->unsent.data, size);
-        buffer_consume(&stream->unsent, size);
-    }
+    size_t size = http2_take_unsent(&stream->unsent, destination, capacity);
     if (stream->unsent.size <= OUTPUT_LOW_MARK && stream->unsent.size + size > OUTPUT_LOW_MARK) {
         connection_wake(stream->connection); /* the writer may be waiting */
     }
     if (stream->unsent.size == 0 && stream->phase == HTTP2_FINISHED) {
         *flags |= NGHTTP2_DATA_FLAG_EOF;
+        if (stream->trailers.count > 0) {
+            *flags |= NGHTTP2_DATA_FLAG_NO_END_STREAM;
+            submit_trailers(stream);
+        }
     } else if (size == 0) {
         return NGHTTP2_ERR_DEFERRED;
     }
     return (ssize_t)size;
 }
 
-static void on_start(void *context)
+/* gRPC reads a status from a head only if the head ends the stream. */
+static void submit_head(struct http2_stream *stream, bool ends_stream)
 {
-    struct http2_stream *stream = context;
     const struct http_response_head *response = &stream->exchange->response;
     AUTO_FREE char *status = text_format("%d", response->status);
     AUTO_FREE char *length = text_format("%" PRId64, response->content_length);
     AUTO_FREE nghttp2_nv *fields = NEW_ARRAY(nghttp2_nv, response->headers.count + 2);
     size_t count = 0;
-    fields[count++] = field_of(":status", status);
+    fields[count++] = http2_field(":status", status);
     if (response->content_length != HTTP_STREAMED) {
-        fields[count++] = field_of("content-length", length);
+        fields[count++] = http2_field("content-length", length);
     }
     for (size_t i = 0; i < response->headers.count; i++) {
         const struct http_header *header = &response->headers.items[i];
         if (!header_is_hop_by_hop(header->name)) {
-            fields[count++] = field_of(header->name, header->value);
+            fields[count++] = http2_field(header->name, header->value);
         }
     }
     nghttp2_data_provider body = {.source.ptr = stream, .read_callback = take_unsent};
-    nghttp2_submit_response(stream->framer, stream->id, fields, count, &body);
+    nghttp2_submit_response(stream->framer, stream->id, fields, count, ends_stream ? NULL : &body);
+    stream->head_is_unsent = false;
+}
+
+static void on_start(void *context)
+{
+    struct http2_stream *stream = context;
+    stream->head_is_unsent = true;
     stream->answered = true;
     connection_wake(stream->connection);
 }
@@ -142,6 +145,11 @@ static bool on_write(void *context, struct bytes bytes)
 static void on_finish(void *context)
 {
     struct http2_stream *stream = context;
+    stream->trailers = stream->exchange->response.trailers;
+    stream->exchange->response.trailers = (struct header_list){0};
+    if (stream->head_is_unsent) {
+        submit_head(stream, stream->unsent.size == 0 && stream->trailers.count == 0);
+    }
     stream->exchange = NULL;
     stream->phase = HTTP2_FINISHED;
     nghttp2_session_resume_data(stream->framer, stream->id);
@@ -186,6 +194,7 @@ static void begin_exchange(struct http2_stream *stream)
     complete_head(stream);
     stream->phase = HTTP2_SERVING;
     stream->exchange = exchange_new(stream->connection, &stream->head, &DRIVER, stream);
+    stream->exchange->request.is_http2 = true;
     if (stream->head_too_large) {
         struct error err;
         error_set(&err, ERR_TOO_LARGE, "the head is over %d bytes or %d headers",
@@ -248,6 +257,9 @@ void http2_stream_advance(struct http2_stream *stream)
         begin_exchange(stream);
     }
     bool progressed = stream->phase == HTTP2_SERVING && serve(stream);
+    if (stream->phase == HTTP2_SERVING && stream->head_is_unsent) {
+        submit_head(stream, false);
+    }
     if (stream->phase == HTTP2_FINISHED) {
         discard(stream);
     }
@@ -301,5 +313,6 @@ void http2_stream_free(struct http2_stream *stream)
     buffer_free(&stream->cookies);
     buffer_free(&stream->received);
     buffer_free(&stream->unsent);
+    header_list_free(&stream->trailers);
     free(stream);
 }

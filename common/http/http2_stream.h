@@ -2,9 +2,8 @@
  * happened, and the owner hears of it in http2_stream_advance, when nghttp2 is off the stack. */
 #pragma once
 
-#include <nghttp2/nghttp2.h>
-
 #include "exchange.h"
+#include "http2_framer.h"
 
 enum http2_phase {
     HTTP2_READING_HEAD,
@@ -30,7 +29,9 @@ struct http2_stream {
     struct buffer cookies;
     struct http_exchange *exchange;
     struct buffer received; /* bounded by the stream's window */
+    bool head_is_unsent;    /* it waits a turn, to see whether it is the whole response */
     struct buffer unsent;
+    struct header_list trailers;
     size_t discarded;
     struct timer *deadline;
     enum exchange_wait wait;

@@ -51,6 +51,7 @@ static enum http_reader_state first_state_of_body(const struct http_reader *read
 static bool end_head(struct http_reader *reader, struct error *err)
 {
     http_head_free(&reader->head);
+    header_list_free(&reader->trailers);
     if (!http_head_parse(reader->direction, buffer_bytes(&reader->lines), &reader->head, err)) {
         return false;
     }
@@ -90,7 +91,7 @@ static bool on_chunk_size(struct http_reader *reader, struct bytes line, struct 
     return true;
 }
 
-/* Trailers are checked and dropped, so that none can pass for a header. */
+/* A request's trailers are checked and dropped, so that none can pass for a header. */
 static bool on_trailer(struct http_reader *reader, struct bytes line, struct error *err)
 {
     if (line.size == 0) {
@@ -99,8 +100,14 @@ static bool on_trailer(struct http_reader *reader, struct bytes line, struct err
         return true;
     }
     const uint8_t *colon = memchr(line.data, ':', line.size);
-    return (colon != NULL && header_is_token(BYTES_OF(line.data, (size_t)(colon - line.data)))) ||
-           error_set(err, ERR_INVALID, "a trailer is malformed");
+    struct bytes name = BYTES_OF(line.data, colon == NULL ? 0 : (size_t)(colon - line.data));
+    if (!header_is_token(name)) {
+        return error_set(err, ERR_INVALID, "a trailer is malformed");
+    }
+    if (reader->direction == HTTP_RESPONSES && reader->trailers.count < HTTP_HEADER_COUNT_MAX) {
+        header_list_add(&reader->trailers, name, header_trim(bytes_after(line, name.size + 1)));
+    }
+    return true;
 }
 
 static bool on_line(struct http_reader *reader, struct bytes line, struct error *err)
@@ -201,5 +208,6 @@ bool http_reader_is_in_head(const struct http_reader *reader)
 void http_reader_free(struct http_reader *reader)
 {
     http_head_free(&reader->head);
+    header_list_free(&reader->trailers);
     buffer_free(&reader->lines);
 }

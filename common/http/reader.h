@@ -31,6 +31,7 @@ struct http_reader {
     enum http_direction direction;
     bool answers_head;     /* the responses are to a HEAD request, and so have no body */
     struct http_head head; /* from its event until the next HEAD event; the caller may take it */
+    struct header_list trailers; /* a response's, likewise from its END event */
 
     enum http_reader_state state;
     struct buffer lines; /* the head, chunk size or trailers so far */

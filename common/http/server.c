@@ -8,9 +8,7 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
-#include "connection.h"
-#include "http1.h"
-#include "http2.h"
+#include "either.h"
 
 enum {
     HEAD_TIMEOUT_MS = 30000,
@@ -29,30 +27,6 @@ struct http_server {
     struct timer *retry;
 };
 
-/* Until its first byte, a connection has this stand-in for a protocol. */
-static void choose_protocol(void *session)
-{
-    struct connection *connection = session;
-    if (connection->input.size == 0 && !connection->input_ended) {
-        return;
-    }
-    if (connection->tls != NULL && tls_chose_http2(connection->tls)) {
-        http2_serve(connection);
-    } else {
-        http1_serve(connection);
-    }
-    connection->protocol->advance(connection->session);
-}
-
-static void on_silence(void *session)
-{
-    connection_close_now(session);
-}
-
-static void on_closed_unused(void *session)
-{
-}
-
 static bool evict_oldest_idle(struct connection_set *set)
 {
     struct connection *oldest = TAILQ_FIRST(&set->idle);
@@ -64,7 +38,6 @@ static bool evict_oldest_idle(struct connection_set *set)
 
 static void admit(struct connection_set *set, int fd, const struct sockaddr *address)
 {
-    static const struct protocol undecided = {choose_protocol, on_silence, on_closed_unused};
     size_t max_connections = set->options.limits.max_connections;
     if (set->count >= max_connections) {
         evict_oldest_idle(set);
@@ -73,11 +46,10 @@ static void admit(struct connection_set *set, int fd, const struct sockaddr *add
     uv_ip_name(address, peer, sizeof(peer));
     const char *mapped = strchr(peer, '.') == NULL ? NULL : text_after(peer, "::ffff:");
 
-    struct connection *connection = connection_open(set, fd, mapped != NULL ? mapped : peer);
+    struct tls_session *tls = set->identity == NULL ? NULL : tls_session_new(set->identity);
+    struct connection *connection = connection_open(set, fd, mapped != NULL ? mapped : peer, tls);
     connection->over_limit = set->count > max_connections;
-    connection->protocol = &undecided;
-    connection->session = connection;
-    connection_set_deadline(connection, set->options.limits.head_timeout_ms);
+    http_serve_either(connection);
 }
 
 static void on_acceptable(uv_poll_t *poll, int status, int events)

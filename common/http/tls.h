@@ -1,4 +1,4 @@
-/* The server's end of TLS, from buffer to buffer. */
+/* TLS, from buffer to buffer. */
 #pragma once
 
 #include "common/core/buffer.h"
@@ -23,7 +23,8 @@ enum tls_state {
     TLS_FAILED,
 };
 
-/* Each of these three appends to `wire` what must be sent, such as the handshake or an alert. */
+/* Each of these four appends to `wire` what must be sent, such as the handshake or an alert. */
+void tls_greet(struct tls_session *session, struct buffer *wire); /* a client's first words */
 enum tls_state tls_decrypt(struct tls_session *session, struct bytes received, struct buffer *plain,
                            struct buffer *wire);
 bool tls_encrypt(struct tls_session *session, struct bytes plain, struct buffer *wire);
@@ -31,3 +32,9 @@ void tls_close(struct tls_session *session, struct buffer *wire);
 
 /* Known by the time that the first plain byte arrives. */
 bool tls_chose_http2(const struct tls_session *session);
+
+/* Whether the handshake is over. For a client, the server's certificate has then been verified. */
+bool tls_is_established(const struct tls_session *session);
+
+/* Why it failed, or NULL. The text is static. */
+const char *tls_failure(const struct tls_session *session);

@@ -18,3 +18,12 @@ void http_append_chunk(struct buffer *out, struct bytes bytes)
     buffer_append(out, bytes);
     buffer_append_text(out, "\r\n");
 }
+
+void http_append_last_chunk(struct buffer *out, const struct header_list *trailers)
+{
+    buffer_append_text(out, "0\r\n");
+    for (size_t i = 0; i < trailers->count; i++) {
+        http_append_header(out, trailers->items[i].name, trailers->items[i].value);
+    }
+    buffer_append_text(out, "\r\n");
+}

@@ -157,8 +157,8 @@ static void frames_a_request_itself(void **state)
         {"expect", "100-continue"},
         {"accept", "*/*"},
     };
-    struct http_client_request request = {"PUT", "/a?b", "h",  headers, COUNT_OF(headers),
-                                          2,     NULL,   false};
+    struct http_client_request request = {"PUT", "/a?b", "h",   headers, COUNT_OF(headers),
+                                          2,     NULL,   false, false,   false};
     assert_sends(request, "hi, and too much",
                  "PUT /a?b HTTP/1.1\r\nhost: h\r\naccept: */*\r\ncontent-length: 2\r\n"
                  "connection: close\r\n\r\nhi");
