@@ -3,6 +3,7 @@
 #include "boots/cache.h"
 #include "common/core/text.h"
 #include "common/host/daemon.h"
+#include "network/host.h"
 #include "node/heartbeat.h"
 #include "node/identity.h"
 #include "node/membership.h"
@@ -42,8 +43,8 @@ static bool start(struct error *err)
     setenv("UV_THREADPOOL_SIZE", "8", 0);
     pools_setup(heartbeat_hurry);
     sandboxes_setup(heartbeat_hurry);
-    return identity_load(err) && folders_open(err) && vmm_setup(err) && membership_load(err) &&
-           local_load(err) && adoption_run(err) && runner_setup(err) &&
+    return identity_load(err) && folders_open(err) && vmm_setup(err) && network_setup(err) &&
+           membership_load(err) && local_load(err) && adoption_run(err) && runner_setup(err) &&
            cache_trim(settings.boot_cache_size, err) && survey_start(err) &&
            orders_listen(settings.order_listen, err) && relay_listen(settings.stream_listen, err) &&
            heartbeat_start(err);

@@ -163,6 +163,13 @@ static bool explain_unrestorable(const struct snapshot_record *snapshot, bool is
                      snapshot->description.compatibility);
 }
 
+static bool is_compatible(const struct node_info *host, const struct snapshot_description *snapshot)
+{
+    return snapshot->disk_only || text_equal(snapshot->compatibility, host->compatibility) ||
+           (!text_is_empty(host->former_compatibility) &&
+            text_equal(snapshot->compatibility, host->former_compatibility));
+}
+
 struct host *placement_choose_for(struct host *const *hosts, size_t count,
                                   const struct sandbox_spec *spec,
                                   const struct snapshot_record *snapshot, struct error *err)
@@ -178,8 +185,7 @@ struct host *placement_choose_for(struct host *const *hosts, size_t count,
             continue;
         }
         is_reached = true;
-        if (!description->disk_only &&
-            !text_equal(description->compatibility, host->info->compatibility)) {
+        if (!is_compatible(host->info, description)) {
             continue;
         }
         enum fit fit = fit_of(host, spec);

@@ -103,7 +103,7 @@ static struct digest key_for(const struct shape *shape, struct bytes agent)
     AUTO_BUFFER facts = {0};
     buffer_printf(&facts, "%d\n%s\n%" PRIu64 "\n%" PRIu64 "\n%s\n%s", BOOT_PROCEDURE,
                   shape->template_digest, shape->vcpus, shape->memory_mib, digest_sha256(agent).hex,
-                  vmm_host.fingerprint);
+                  vmm_compatibility(vmm_host.nic));
     return digest_sha256(buffer_bytes(&facts));
 }
 
@@ -243,7 +243,11 @@ void boot_acquire(const struct shape *shape, boot_fn done, void *context)
     struct boot *boot = NEW(struct boot);
     boot->shape = shape;
     boot->entry.lock = -1;
-    boot->spec = (struct vmm_spec){.vcpus = shape->vcpus, .memory_mib = shape->memory_mib};
+    boot->spec = (struct vmm_spec){
+        .vcpus = shape->vcpus,
+        .memory_mib = shape->memory_mib,
+        .nic = vmm_host.nic,
+    };
     boot->began_ms = clock_steady_ms();
     boot->retry = timer_new(attempt, boot);
     boot->done = done;

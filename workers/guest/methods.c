@@ -19,6 +19,7 @@ static const method_fn methods[] = {
     [METHOD_FREEZE] = bind_serve_freeze,
     [METHOD_BIND] = bind_serve,
     [METHOD_SET_CLOCK] = bind_serve_set_clock,
+    [METHOD_TRUST] = bind_serve_trust,
     [METHOD_ATTACH] = control_serve_attach,
     [METHOD_INPUT] = control_serve_input,
     [METHOD_SIGNAL] = control_serve_signal,

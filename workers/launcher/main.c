@@ -7,14 +7,17 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "confine.h"
+#include "netns/join.h"
 #include "schemas/sizes.h"
 #include "slots.h"
 
@@ -41,6 +44,15 @@ static void leave_worker(void)
     require(setsid() >= 0, "start a session");
     require(chdir("/") == 0, "leave the working folder");
     closefrom(SLOT_COUNT);
+}
+
+/* A later worker finds the namespace by its VMM. An empty slot holds /dev/null. */
+static void enter_network(void)
+{
+    struct statfs slot;
+    require(fstatfs(SLOT_NETWORK, &slot) == 0, "look at the network namespace");
+    require(slot.f_type != NSFS_MAGIC || netns_join(SLOT_NETWORK), "enter the network namespace");
+    close(SLOT_NETWORK);
 }
 
 /* Best effort: a host that runs out of memory should lose a sandbox, and not its worker. */
@@ -107,6 +119,7 @@ int main(int argc, char **argv)
     lower_limit(RLIMIT_CORE, 0);
     lower_limit(RLIMIT_NOFILE, OPEN_FILES_MAX);
     lower_limit(RLIMIT_FSIZE, DISK_MIB_MAX * MIB);
+    enter_network();
     drop_privileges((uid_t)strtoul(argv[ARGUMENT_UID], NULL, 10),
                     (gid_t)strtoul(argv[ARGUMENT_GID], NULL, 10));
     admit_later_workers();

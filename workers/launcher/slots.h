@@ -20,6 +20,8 @@ enum slot {
     SLOT_STATE,
     SLOT_OVERLAY, /* overlay.h */
     SLOT_CAPTURE, /* where a snapshot's device state is written */
+    SLOT_TAP,
+    SLOT_NETWORK, /* a namespace to enter, which the VMM does not get */
     SLOT_COUNT,
 };
 

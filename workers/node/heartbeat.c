@@ -9,6 +9,7 @@
 #include "common/host/settings.h"
 #include "identity.h"
 #include "membership.h"
+#include "network/host.h"
 #include "sandboxes/sandbox.h"
 #include "survey.h"
 
@@ -96,7 +97,10 @@ static struct node_info describe_node(void)
         .max_sandboxes = capacity.limit.vms,
         .templates = survey_templates(),
         .version = WARREN_VERSION,
-        .compatibility = vmm_host.compatibility.hex,
+        .compatibility = vmm_compatibility(vmm_host.nic),
+        .former_compatibility = vmm_compatibility(false),
+        .has_network = vmm_host.nic,
+        .network_problem = network_problem(),
     };
 }
 

@@ -56,7 +56,8 @@ static void on_granted(void *context, const struct pool_grant *grant, const stru
     sandbox->claim.from_pool = grant->was_warm;
     sandbox->claim.boot = text_copy(grant->boot_name);
     sandbox->claim.default_user = text_copy(grant->default_user);
-    sandbox->claim.compatibility = text_copy(vmm_host.compatibility.hex);
+    sandbox->claim.compatibility = text_copy(vmm_compatibility(vmm_host.nic));
+    sandbox->claim.nic = vmm_host.nic;
     vm_set_owner(sandbox->vm, sandbox_on_vm_end, sandbox);
     if (sandbox->claim.disk_mib == DISK_MIB_DEFAULT) {
         bind_guest(sandbox);

@@ -289,6 +289,7 @@ static void begin(struct sandbox *sandbox, const void *order)
         .disk_only = capture->order->disk_only,
         .compatibility = claim->compatibility,
         .default_user = claim->default_user,
+        .nic = claim->nic,
     };
     run_on_thread(capture, prepare, on_prepared);
 }

@@ -5,6 +5,7 @@
 #include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "network/host.h"
 #include "node/capacity.h"
 #include "node/membership.h"
 #include "objects.h"
@@ -49,6 +50,13 @@ static void refuse_snapshot(struct restore *restore, const struct error *why)
 
 /* ---- The new sandbox ---- */
 
+/* Even a cold boot gets none if the snapshot had none: its agent may not know what to do with it.
+ */
+static bool has_nic(const struct snapshot_description *snapshot)
+{
+    return snapshot->nic && vmm_host.nic;
+}
+
 static void bind_guest(void *context)
 {
     const struct restore *restore = sandbox_current_order(context);
@@ -66,6 +74,7 @@ static void start_vm(struct sandbox *sandbox, const void *order)
         .memory_mib = sandbox->claim.shape.memory_mib,
         .restore = true,
         .cold = cold,
+        .nic = sandbox->claim.nic,
         .overlay = overlay,
     };
     for (enum vmm_file file = 0; file < VMM_FILE_COUNT; file++) {
@@ -92,7 +101,8 @@ static void create(struct restore *restore)
         .disk_mib = order->snapshot.disk_mib,
         .deadline = order->start.deadline,
         .default_user = order->snapshot.default_user,
-        .compatibility = vmm_host.compatibility.hex,
+        .nic = has_nic(&order->snapshot),
+        .compatibility = vmm_compatibility(has_nic(&order->snapshot)),
         .restore_id = order->restore_id,
     };
     struct error err;
@@ -195,11 +205,16 @@ static bool check_order(const struct restore_order *order, struct error *err)
     if (!local_admit(snapshot->id, err) || !objects_check_description(snapshot, err)) {
         return false;
     }
-    return snapshot->disk_only || text_equal(snapshot->compatibility, vmm_host.compatibility.hex) ||
+    if (!snapshot->disk_only && snapshot->nic && !vmm_host.nic) {
+        return error_set(err, ERR_SNAPSHOT_INCOMPATIBLE, "it has a NIC, and on this host %s",
+                         network_problem());
+    }
+    const char *ours = vmm_compatibility(snapshot->nic);
+    return snapshot->disk_only || text_equal(snapshot->compatibility, ours) ||
            error_set(err, ERR_SNAPSHOT_INCOMPATIBLE,
                      "it was taken with another VMM, set of devices or model of CPU than this "
                      "host's (%.12s, not %.12s)",
-                     snapshot->compatibility, vmm_host.compatibility.hex);
+                     snapshot->compatibility, ours);
 }
 
 void restore_serve(struct bus_exchange *exchange, const void *request)

@@ -9,7 +9,8 @@ struct vmm {
     const struct vmm_driver *driver;
     void *driver_state;
     char *folder;
-    struct vmm_spec spec; /* owns its paths; empty if adopted */
+    struct vmm_spec spec;     /* owns its paths; empty if adopted */
+    struct namespace network; /* ready for `launch`, if the spec has a NIC */
 
     /* The rest is vmm.c's own. */
     int pidfd;
@@ -29,6 +30,8 @@ struct vmm_driver {
     const char *name;
     /* Finds the program, and appends what saved states depend on: version, devices, arguments. */
     bool (*setup)(struct buffer *fingerprint, struct error *err);
+    /* Appends what else they depend on if the guest has a NIC. */
+    void (*describe_nic)(struct buffer *fingerprint);
     /* On the thread pool. Starts the process on the files in its folder, with `output` as its
      * stdout and stderr, and returns a pidfd or -1. The disk is filled in afterwards. */
     int (*launch)(const struct vmm *vmm, int output, struct error *err);

@@ -61,6 +61,13 @@ static bool setup(struct buffer *fingerprint, struct error *err)
                      "qemu-system-x86_64 is missing: install the package qemu-system-x86");
 }
 
+static void describe_nic(struct buffer *fingerprint)
+{
+    AUTO_BUFFER arguments = {0};
+    qemu_nic_arguments(&arguments);
+    buffer_printf(fingerprint, "%s\n", digest_sha256(buffer_bytes(&arguments)).hex);
+}
+
 /* ---- Launching ---- */
 
 static bool open_files(const struct vmm *vmm, int slots[SLOT_COUNT], struct error *err)
@@ -126,8 +133,10 @@ static int launch(const struct vmm *vmm, int output, struct error *err)
     bool opened = open_files(vmm, process.slots, err) &&
                   open_snapshot_files(vmm, process.slots, err) &&
                   open_sockets(vmm, process.slots, err);
+    process.slots[SLOT_TAP] = vmm->network.tap;
+    process.slots[SLOT_NETWORK] = vmm->network.handle;
     int pidfd = opened ? launch_process(&process, err) : -1;
-    for (size_t slot = SLOT_STDERR + 1; slot < SLOT_COUNT; slot++) {
+    for (size_t slot = SLOT_STDERR + 1; slot < SLOT_TAP; slot++) {
         descriptor_release(&process.slots[slot]);
     }
     return pidfd;
@@ -268,6 +277,7 @@ static void capture(struct vmm *vmm)
 const struct vmm_driver qemu_driver = {
     .name = "qemu",
     .setup = setup,
+    .describe_nic = describe_nic,
     .launch = launch,
     .attach = attach,
     .detach = detach,

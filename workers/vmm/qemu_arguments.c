@@ -1,5 +1,6 @@
 /* The machine that QEMU builds. A restore must match its boot, so these arguments are part of the
- * boot cache's key, and a change here makes every shape boot again. */
+ * boot cache's key, and a change here makes every shape boot again. It also strands every
+ * snapshot, so a new device comes with a tag of its own, as the NIC does. */
 #include "qemu_arguments.h"
 
 #include <inttypes.h>
@@ -8,6 +9,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "launcher/slots.h"
+#include "schemas/guest_network.h"
 
 static void add(struct buffer *out, const char *argument)
 {
@@ -87,6 +89,14 @@ static void add_devices(struct buffer *out)
     option(out, "-serial", "chardev:console");
 }
 
+/* A restored guest has the same neighbour as before, so it need not announce itself. */
+void qemu_nic_arguments(struct buffer *out)
+{
+    option(out, "-netdev", "tap,id=tap,fd=%d", SLOT_TAP);
+    option(out, "-device", "virtio-net-device,netdev=tap,mac=" GUEST_MAC ",guest_announce=off");
+    option(out, "-global", "migration.announce-rounds=0");
+}
+
 void qemu_arguments(const char *program, const struct vmm_spec *spec, struct buffer *out)
 {
     add(out, program);
@@ -104,6 +114,9 @@ void qemu_arguments(const char *program, const struct vmm_spec *spec, struct buf
     add_machine(spec, out);
     add_kernel(out);
     add_devices(out);
+    if (spec->nic) {
+        qemu_nic_arguments(out);
+    }
     if (spec->restore && !spec->cold) {
         option(out, "-incoming", "defer");
     }

@@ -7,3 +7,6 @@ void qemu_arguments(const char *program, const struct vmm_spec *spec, struct buf
 
 /* The block node of the sandbox's own disk. */
 #define QEMU_DISK_NODE "disk"
+
+/* The part of those that a NIC adds. */
+void qemu_nic_arguments(struct buffer *out);

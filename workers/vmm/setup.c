@@ -59,5 +59,12 @@ bool vmm_setup(struct error *err)
     buffer_printf(&fingerprint, "tsc %" PRIu64 "\n", vmm_host.tsc_khz / TSC_FINGERPRINT_STEP_KHZ);
     vmm_host.fingerprint = text_copy(buffer_text(&fingerprint));
     vmm_host.compatibility = digest_sha256(buffer_bytes(&fingerprint));
+    qemu_driver.describe_nic(&fingerprint);
+    vmm_host.compatibility_with_nic = digest_sha256(buffer_bytes(&fingerprint));
     return true;
+}
+
+const char *vmm_compatibility(bool nic)
+{
+    return nic ? vmm_host.compatibility_with_nic.hex : vmm_host.compatibility.hex;
 }

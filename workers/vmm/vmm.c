@@ -53,6 +53,7 @@ static void release(struct vmm *vmm)
 {
     descriptor_release(&vmm->pidfd);
     descriptor_release(&vmm->output);
+    namespace_discard(&vmm->network);
     for (size_t i = 0; i < VMM_FILE_COUNT; i++) {
         free((char *)vmm->spec.files[i]);
     }
@@ -187,6 +188,11 @@ struct wire *vmm_dial(struct vmm *vmm, struct error *err)
     return vmm->driver->dial(vmm, err);
 }
 
+struct namespace *vmm_network(struct vmm *vmm)
+{
+    return &vmm->network;
+}
+
 /* ---- Starting ---- */
 
 static struct vmm *vmm_new(const char *folder, vmm_exit_fn on_exit, void *context)
@@ -197,6 +203,7 @@ static struct vmm *vmm_new(const char *folder, vmm_exit_fn on_exit, void *contex
     vmm->folder = text_copy(folder);
     vmm->pidfd = -1;
     vmm->output = -1;
+    vmm->network = NO_NAMESPACE;
     vmm->deadline = timer_new(on_deadline, vmm);
     vmm->on_exit = on_exit;
     vmm->context = context;
@@ -231,6 +238,7 @@ static bool start_process(struct vmm *vmm, struct error *err)
     AUTO_CLOSE int output = vmm_open(vmm, output_name, O_RDWR | O_NONBLOCK, err);
     vmm->output = output < 0 ? -1 : vmm_open(vmm, output_name, O_RDONLY | O_NONBLOCK, err);
     vmm->pidfd = vmm->output < 0 ? -1 : vmm->driver->launch(vmm, output, err);
+    descriptor_release(&vmm->network.tap);
     return vmm->pidfd >= 0;
 }
 
@@ -252,7 +260,7 @@ static bool launch(void *context, struct error *err)
     if (mkdir(vmm->folder, 0700) != 0) {
         return error_system(err, errno, "cannot make %s", vmm->folder);
     }
-    return link_files(vmm, err) &&
+    return link_files(vmm, err) && (!vmm->spec.nic || namespace_create(&vmm->network, err)) &&
            (vmm->spec.restore ? start_process_on_copy(vmm, err) : start_process(vmm, err));
 }
 

@@ -8,6 +8,7 @@
 #include "common/core/loop.h"
 #include "common/host/digest.h"
 #include "common/stream/wire.h"
+#include "network/namespace.h"
 
 struct vmm;
 
@@ -36,6 +37,7 @@ struct vmm_spec {
      * them: it gets a copy of the disk, and copies pages of memory as it writes them. */
     bool restore;
     bool cold; /* it treats its files as a restore does, but loads no state, and so boots */
+    bool nic;  /* in a network namespace of its own. A restore must match what was saved */
     const char *files[VMM_FILE_COUNT];
     const char *overlay; /* optional, for a restore: launcher/overlay.h, on the folder's device */
 };
@@ -48,7 +50,12 @@ extern struct vmm_host {
     uint64_t tsc_khz;
     char *fingerprint;           /* everything about the host that a saved boot depends on */
     struct digest compatibility; /* of the fingerprint */
+    struct digest compatibility_with_nic;
+    bool nic; /* new guests get one: see network_setup */
 } vmm_host;
+
+/* The tag of the snapshots that are taken here of such a guest, and that can be restored here. */
+const char *vmm_compatibility(bool nic);
 
 /* Chooses the driver and the accelerator, and logs the choice. */
 bool vmm_setup(struct error *err);
@@ -84,6 +91,9 @@ void vmm_capture(struct vmm *vmm, done_fn done);
 
 /* A link to the guest's agent. It may break at any time: close it and dial again. */
 struct wire *vmm_dial(struct vmm *vmm, struct error *err);
+
+/* Empty if it has no NIC, or is adopted. The caller may take it, once the guest's CPUs run. */
+struct namespace *vmm_network(struct vmm *vmm);
 
 /* Adds what the VMM and the guest's console last wrote to the message of `err`. */
 void vmm_explain(struct vmm *vmm, struct error *err);

@@ -11,6 +11,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "mounts.h"
+#include "nic.h"
 #include "process/process.h"
 #include "root.h"
 #include "sandbox/bind.h"
@@ -70,6 +71,6 @@ bool boot(struct error *err)
     umask(S_IWGRP | S_IWOTH);
     block_signals();
     return mounts_add_early(err) && fill_standard_descriptors(err) && load_modules(err) &&
-           tuning_apply(err) && root_enter(err) && workload_setup(err) && bind_setup(err) &&
-           process_setup(err);
+           tuning_apply(err) && nic_configure(err) && root_enter(err) && workload_setup(err) &&
+           bind_setup(err) && process_setup(err);
 }

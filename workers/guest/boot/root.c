@@ -13,6 +13,7 @@
 #include "disk.h"
 #include "mounts.h"
 #include "sandbox/names.h"
+#include "sandbox/trust.h"
 
 #define IMAGE_FOLDER "/image"
 #define UPPER_FOLDER DISK_FOLDER "/upper"
@@ -49,7 +50,11 @@ static bool enter_overlay(struct error *err)
         chroot(".") != 0) {
         return error_system(err, errno, "cannot enter the root file system");
     }
-    return mounts_add_all(err) && names_setup(err) && (!disk_is_new || names_link_into_etc(err));
+    if (!mounts_add_all(err) || !names_setup(err) || (disk_is_new && !names_link_into_etc(err))) {
+        return false;
+    }
+    trust_setup();
+    return true;
 }
 
 bool root_enter(struct error *err)

@@ -5,6 +5,7 @@
 #include "common/core/map.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "sandbox/trust.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -48,6 +49,7 @@ char **environment_build(const struct user *user, const struct variable_list *sa
     const struct variable_list layers[] = {
         {defaults, COUNT_OF(defaults)},
         {&terminal_type, command->terminal.columns > 0 ? 1 : 0},
+        trust_variables(),
         *sandbox_variables,
         command->env,
     };

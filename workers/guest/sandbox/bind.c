@@ -13,11 +13,13 @@
 #include "boot/disk.h"
 #include "boot/root.h"
 #include "common/core/clock.h"
+#include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/random.h"
 #include "common/core/text.h"
 #include "identity.h"
 #include "names.h"
+#include "trust.h"
 #include "workload.h"
 
 enum {
@@ -95,8 +97,15 @@ static bool take_identity(const struct bind_request *request, struct error *err)
 
 static bool bind_guest(const struct bind_request *request, struct error *err)
 {
-    return set_clock(request->unix_time_ns, err) && reseed(request->seed, err) &&
-           take_identity(request, err) && workload_thaw(err);
+    if (!set_clock(request->unix_time_ns, err) || !reseed(request->seed, err) ||
+        !take_identity(request, err)) {
+        return false;
+    }
+    /* A full disk must not keep a sandbox from starting. */
+    if (!trust_add(request->authority, err)) {
+        log_warn("%s", err->message);
+    }
+    return workload_thaw(err);
 }
 
 void bind_serve(struct stream *stream, const void *request)
@@ -124,7 +133,15 @@ bool bind_rehearse(struct error *err)
         MESSAGE_DECODE(bind_request, buffer_bytes(&encoded), err);
     bool rehearsed = request != NULL && bind_guest(request, err) && names_reset(err);
     identity_set(NULL);
+    trust_rehearse();
     return rehearsed;
+}
+
+void bind_serve_trust(struct stream *stream, const void *request)
+{
+    const struct trust_request *trust = request;
+    struct error err;
+    stream_answer(stream, NULL, trust_add(trust->authority, &err) ? NULL : &err);
 }
 
 void bind_serve_set_clock(struct stream *stream, const void *request)

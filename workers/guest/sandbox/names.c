@@ -16,9 +16,11 @@
 #include "common/core/memory.h"
 #include "common/core/random.h"
 #include "kernel_file.h"
+#include "schemas/guest_network.h"
 
 #define HOSTS_PATH "/run/warren/hosts"
 #define MACHINE_ID_PATH "/run/warren/machine-id"
+#define RESOLVER_PATH "/run/warren/resolv.conf"
 #define BOOT_ID_PATH "/run/warren/boot_id"
 #define KERNEL_BOOT_ID_PATH "/proc/sys/kernel/random/boot_id"
 #define OWN_ADDRESS "127.0.1.1\t"
@@ -39,6 +41,7 @@ static const struct {
     {"/etc/hosts", HOSTS_PATH},
     {"/etc/hostname", "/proc/sys/kernel/hostname"},
     {"/etc/machine-id", MACHINE_ID_PATH},
+    {"/etc/resolv.conf", RESOLVER_PATH},
 };
 
 static int hosts = -1;
@@ -52,13 +55,21 @@ bool names_reset(struct error *err)
     return true;
 }
 
+/* Without a NIC this names nobody within reach, and a look-up fails at once. */
+static bool name_resolver(void)
+{
+    static const char line[] = "nameserver " GUEST_GATEWAY "\n";
+    AUTO_CLOSE int fd = open(RESOLVER_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, FILE_MODE);
+    return fd >= 0 && write(fd, line, strlen(line)) >= 0;
+}
+
 bool names_setup(struct error *err)
 {
     descriptor_release(&hosts);
     descriptor_release(&machine_id);
     hosts = open(HOSTS_PATH, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, FILE_MODE);
     machine_id = open(MACHINE_ID_PATH, O_WRONLY | O_CREAT | O_CLOEXEC, FILE_MODE);
-    if (hosts < 0 || machine_id < 0) {
+    if (hosts < 0 || machine_id < 0 || !name_resolver()) {
         return error_system(err, errno, "cannot make files in /run/warren");
     }
     return names_reset(err);

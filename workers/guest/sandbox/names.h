@@ -6,7 +6,7 @@
 /* Makes the files in /run that hold them. */
 bool names_setup(struct error *err);
 
-/* Points /etc/hosts, /etc/hostname and /etc/machine-id at them. */
+/* Points /etc/hosts, /etc/hostname, /etc/machine-id and /etc/resolv.conf at them. */
 bool names_link_into_etc(struct error *err);
 
 /* Call it after reseeding the kernel. It writes nothing to the disk. */
