@@ -14,6 +14,16 @@ PORTS = 6
 
 
 @contextmanager
+def short_path(path: Path) -> Iterator[str]:
+    """Another name for it, which fits in a socket's address."""
+    parent = os.open(path.parent, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{parent}/{path.name}"
+    finally:
+        os.close(parent)
+
+
+@contextmanager
 def _free_port(folder: Path) -> Iterator[socket.socket]:
     for port in range(PORTS):
         with (folder / f"port{port}.lock").open("w") as lock:
@@ -22,11 +32,8 @@ def _free_port(folder: Path) -> Iterator[socket.socket]:
             except BlockingIOError:
                 continue
             with socket.socket(socket.AF_UNIX) as connection:
-                parent = os.open(folder, os.O_PATH)  # a socket's path must be short
-                try:
-                    connection.connect(f"/proc/self/fd/{parent}/port{port}.sock")
-                finally:
-                    os.close(parent)
+                with short_path(folder / f"port{port}.sock") as name:
+                    connection.connect(name)
                 yield connection
                 return
     raise ConnectionError(f"the emulated host already runs {PORTS} commands")

@@ -2,12 +2,13 @@
 
 import os
 import shlex
+import socket
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
-from harness import wait_until
+from .commands import short_path
 
 # Debian 13's, and Debian 12's.
 SERVERS = (Path("/usr/libexec/virtiofsd"), Path("/usr/lib/qemu/virtiofsd"))
@@ -28,23 +29,21 @@ def serve(tree: Path, paths: list[Path], cache: str, log: IO[bytes]) -> subproce
     server = next((path for path in SERVERS if path.exists()), None)
     if server is None:
         raise FileNotFoundError("virtiofsd is missing: run `apt-get install virtiofsd`")
-    socket = tree.with_suffix(".sock")
     steps = [["mount", "--bind", "-o", "ro", str(tree), str(tree)]]
     for path in paths:
         place = tree / path.relative_to("/")
         place.mkdir(parents=True, exist_ok=True)
         steps.append(["mount", "--rbind", "-o", "ro", str(path), str(place)])
     options = f"source={tree},cache={cache},sandbox=chroot,log_level=err"
-    steps.append(["exec", str(server), f"--socket-path={socket.name}", "-o", options])
-
     as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-    script = " && ".join(shlex.join(step) for step in steps)
-    process = subprocess.Popen(
-        ["unshare", "--mount", *as_root, "sh", "-c", script],
-        cwd=tree.parent,
-        stdin=subprocess.DEVNULL,
-        stdout=log,
-        stderr=log,
-    )
-    wait_until(lambda: socket.exists() or process.poll() is not None, "virtiofsd to listen")
-    return process
+    with socket.socket(socket.AF_UNIX) as listener, short_path(tree.with_suffix(".sock")) as name:
+        listener.bind(name)
+        listener.listen()
+        steps.append(["exec", str(server), f"--fd={listener.fileno()}", "-o", options])
+        return subprocess.Popen(
+            ["unshare", "--mount", *as_root, "sh", "-c", " && ".join(map(shlex.join, steps))],
+            pass_fds=[listener.fileno()],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+        )
