@@ -9,3 +9,4 @@ endforeach()
 
 include(${CMAKE_SOURCE_DIR}/cmake/embed_yaml.cmake)
 warren_embed_yaml(gateway_parts openapi_json ${CMAKE_SOURCE_DIR}/schemas/openapi.yaml)
+warren_embed_yaml(gateway_parts mcp_tools_json ${CMAKE_CURRENT_SOURCE_DIR}/mcp/tools.yaml)

@@ -1284,6 +1284,42 @@ paths:
               schema: {type: object, properties: {secret: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /mcp:
+    post:
+      operationId: sendMcpMessage
+      tags: [mcp]
+      summary: Send one message of the Model Context Protocol
+      description: The answer is always JSON. There is no stream to GET, and no session to end.
+      parameters:
+        - name: Warren-Sandbox
+          in: header
+          description: A create's body as JSON, for every sandbox that the model makes.
+          schema: {type: string}
+        - name: ports
+          in: query
+          description: How the ports that the model exposes are opened.
+          schema: {type: string, enum: [private, public], default: private}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [jsonrpc, method]
+              properties:
+                jsonrpc: {const: "2.0"}
+                id: {type: [string, integer]}
+                method: {type: string}
+                params: {type: object}
+      responses:
+        "200": &mcp_answer
+          description: The JSON-RPC response.
+          content: {application/json: {schema: {type: object}}}
+        "202": {description: A notification was taken.}
+        "400": *mcp_answer
+        "404": *mcp_answer
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/nodes:
     get:
       operationId: listNodes

@@ -1,5 +1,6 @@
 #include "errors.h"
 #include "jobs/jobs.h"
+#include "mcp/mcp.h"
 #include "native.h"
 #include "sessions/sessions.h"
 #include "tenants/routes.h"
@@ -33,6 +34,7 @@ static const struct route *const tables[] = {
     job_list_routes,
     job_event_routes,
     job_artifact_routes,
+    mcp_routes,
     NULL,
 };
 /* clang-format on */

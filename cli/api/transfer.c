@@ -169,6 +169,11 @@ bool transfer_was_sent(const struct transfer *transfer)
     return size > 0;
 }
 
+struct bytes transfer_refusal(const struct transfer *transfer)
+{
+    return buffer_bytes(&transfer->refusal);
+}
+
 uint64_t transfer_retry_after_ms(const struct transfer *transfer)
 {
     curl_off_t seconds = 0;

@@ -39,6 +39,9 @@ void transfer_resume(struct transfer *transfer);
 /* Whether any of the request got out. */
 bool transfer_was_sent(const struct transfer *transfer);
 
+/* The body of a response that was not a success, borrowed. */
+struct bytes transfer_refusal(const struct transfer *transfer);
+
 /* How long the response asked us to wait before a repeat, or 0. */
 uint64_t transfer_retry_after_ms(const struct transfer *transfer);
 

@@ -15,16 +15,15 @@ enum {
 
 static const struct http_handler NO_HANDLER = {0};
 
-struct http_exchange *exchange_new(const struct connection *connection, struct http_head *head,
-                                   const struct exchange_driver *driver, void *stream)
+static struct http_exchange *make(const char *peer, struct http_head *head,
+                                  const struct exchange_driver *driver, void *stream)
 {
     struct http_exchange *exchange = NEW(struct http_exchange);
-    exchange->options = &connection->set->options;
     exchange->driver = driver;
     exchange->stream = stream;
     exchange->handler = &NO_HANDLER;
     exchange->paused = true;
-    exchange->peer = text_copy(connection->peer);
+    exchange->peer = text_copy(peer);
     exchange->head = *head;
     exchange->request = (struct http_request){
         .method = head->method,
@@ -32,9 +31,17 @@ struct http_exchange *exchange_new(const struct connection *connection, struct h
         .headers = head->headers.items,
         .header_count = head->headers.count,
         .content_length = head->content_length,
-        .secure = connection->tls != NULL,
     };
     *head = (struct http_head){0};
+    return exchange;
+}
+
+struct http_exchange *exchange_new(const struct connection *connection, struct http_head *head,
+                                   const struct exchange_driver *driver, void *stream)
+{
+    struct http_exchange *exchange = make(connection->peer, head, driver, stream);
+    exchange->options = &connection->set->options;
+    exchange->request.secure = connection->tls != NULL;
     return exchange;
 }
 
@@ -96,6 +103,19 @@ static bool read_target(struct http_exchange *exchange, struct error *err)
     exchange->request.path = exchange->path;
     exchange->request.query = exchange->query;
     return is_host(exchange->host) || error_set(err, ERR_INVALID, "the Host is malformed");
+}
+
+struct http_exchange *exchange_new_inner(const struct http_exchange *outer, struct http_head *head,
+                                         const struct exchange_driver *driver, void *stream)
+{
+    struct http_exchange *exchange = make(outer->peer, head, driver, stream);
+    exchange->options = outer->options;
+    exchange->request.secure = outer->request.secure;
+    struct error err;
+    if (!read_target(exchange, &err)) {
+        abort(); /* the server's own code wrote the target */
+    }
+    return exchange;
 }
 
 void exchange_dispatch(struct http_exchange *exchange, const struct connection *connection)

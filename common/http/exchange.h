@@ -68,6 +68,10 @@ struct http_exchange {
 struct http_exchange *exchange_new(const struct connection *connection, struct http_head *head,
                                    const struct exchange_driver *driver, void *stream);
 
+/* For inner.c: one from the same client as `outer`. It takes `head`, whose target is a path. */
+struct http_exchange *exchange_new_inner(const struct http_exchange *outer, struct http_head *head,
+                                         const struct exchange_driver *driver, void *stream);
+
 /* Hands the exchange to the server's owner, or refuses a request that makes no sense. */
 void exchange_dispatch(struct http_exchange *exchange, const struct connection *connection);
 
