@@ -218,7 +218,9 @@ struct courier *courier_dial(const char *path, const struct courier_handler *han
         return NULL;
     }
     if (connect(fd, (struct sockaddr *)&address, sizeof(address)) != 0) {
-        error_system(err, errno, "cannot connect to %s", path);
+        int cause = errno;
+        error_system(err, cause, "cannot connect to %s", path);
+        err->code = cause == ECONNREFUSED ? ERR_NO_PATH : err->code;
         return NULL;
     }
     return courier_new(descriptor_take(&fd), handler, context);

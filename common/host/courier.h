@@ -29,7 +29,7 @@ struct courier;
 /* Takes a connected socket. */
 struct courier *courier_new(int fd, const struct courier_handler *handler, void *context);
 
-/* Connects at once, or fails. */
+/* Connects at once, or fails: with ERR_NO_PATH if nothing listens there. */
 struct courier *courier_dial(const char *path, const struct courier_handler *handler, void *context,
                              struct error *err);
 

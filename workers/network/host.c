@@ -1,5 +1,6 @@
 #include "host.h"
 
+#include "attachment.h"
 #include "common/core/log.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
@@ -22,7 +23,9 @@ bool network_setup(struct error *err)
     namespace_close(&trial);
     if (!vmm_host.nic) {
         log_warn("sandboxes have no network: %s", problem.message);
+        return true;
     }
+    attachments_setup();
     return true;
 }
 

@@ -14,6 +14,7 @@
 #include "common/core/text.h"
 #include "netns/protocol.h"
 #include "store/folders.h"
+#include "vmm/process.h"
 
 enum {
     ANSWER_TIMEOUT_SECONDS = 60,
@@ -103,12 +104,20 @@ bool namespace_create(struct namespace *namespace, struct error *err)
     return fill(namespace, -1, err);
 }
 
-bool namespace_recover(struct namespace *namespace, pid_t vmm, struct error *err)
+bool namespace_recover(struct namespace *namespace, const char *vm_folder, struct error *err)
 {
-    AUTO_FREE char *path = text_format("/proc/%d/ns/net", vmm);
-    int handle = open(path, O_RDONLY | O_CLOEXEC);
-    return handle >= 0 ? fill(namespace, handle, err)
-                       : error_system(err, errno, "cannot open %s", path);
+    pid_t pid = 0;
+    if (!process_read_pid(vm_folder, &pid, err)) {
+        return false;
+    }
+    AUTO_FREE char *path = text_format("/proc/%d/ns/net", pid);
+    AUTO_CLOSE int handle = open(path, O_RDONLY | O_CLOEXEC);
+    if (handle < 0) {
+        return error_system(err, errno, "cannot open %s", path);
+    }
+    /* Afterwards, so that the pid cannot have passed to another sandbox's VMM. */
+    AUTO_CLOSE int vmm = process_find(vm_folder, err);
+    return vmm >= 0 && fill(namespace, descriptor_take(&handle), err);
 }
 
 void namespace_close(struct namespace *namespace)
@@ -132,7 +141,7 @@ static void free_copy(void *context, const struct error *err)
 
 void namespace_discard(struct namespace *namespace)
 {
-    if (namespace->handle >= 0) {
+    if (namespace->handle >= 0 || namespace->connections >= 0) {
         struct namespace *copy = NEW(struct namespace);
         *copy = *namespace;
         *namespace = NO_NAMESPACE;

@@ -2,8 +2,6 @@
  * The VMM lives in it, and it goes when the VMM and these descriptors have. */
 #pragma once
 
-#include <sys/types.h>
-
 #include "common/core/error.h"
 
 /* Each descriptor is owned, or -1. */
@@ -20,8 +18,8 @@ struct namespace
 /* Fills all four. The error names the remedy for a host that refuses. Blocks. */
 bool namespace_create(struct namespace *namespace, struct error *err);
 
-/* Finds the namespace of an earlier worker's VMM, and fills all but `tap`. Blocks. */
-bool namespace_recover(struct namespace *namespace, pid_t vmm, struct error *err);
+/* Opens new listeners in the namespace of a running VMM, and fills all but `tap`. Blocks. */
+bool namespace_recover(struct namespace *namespace, const char *vm_folder, struct error *err);
 
 /* Both leave NO_NAMESPACE. The first blocks, and the second closes in the background. */
 void namespace_close(struct namespace *namespace);

@@ -8,7 +8,8 @@
 #include "common/core/text.h"
 #include "membership.h"
 #include "runner/runner.h"
-#include "sandboxes/jobs.h"
+#include "sandboxes/errands.h"
+#include "sandboxes/network.h"
 #include "snapshots/capture.h"
 #include "snapshots/local.h"
 #include "snapshots/restore.h"
@@ -59,16 +60,18 @@ static void on_start(struct bus_exchange *exchange, const void *request)
             .deadline = order->deadline,
         };
         struct error err;
-        if (!check_start(&claim, &err)) {
+        if (!check_start(&claim, &err) ||
+            !sandbox_network_check(order->needs_network, true, &err)) {
             bus_answer(exchange, NULL, &err);
             return;
         }
         sandbox = sandbox_new(&claim, STATE_CREATING);
     }
-    sandbox_submit(sandbox, job_start, exchange, order);
+    sandbox_submit(sandbox, errand_start, exchange, order);
 }
 
-static void submit(job_fn job, struct bus_exchange *exchange, const struct sandbox_order *order)
+static void submit(errand_fn errand, struct bus_exchange *exchange,
+                   const struct sandbox_order *order)
 {
     struct sandbox *sandbox = map_get(&sandboxes, order->sandbox_id);
     if (sandbox == NULL) {
@@ -77,22 +80,27 @@ static void submit(job_fn job, struct bus_exchange *exchange, const struct sandb
         bus_answer(exchange, NULL, &err);
         return;
     }
-    sandbox_submit(sandbox, job, exchange, order);
+    sandbox_submit(sandbox, errand, exchange, order);
 }
 
 static void on_pause(struct bus_exchange *exchange, const void *request)
 {
-    submit(job_pause, exchange, request);
+    submit(errand_pause, exchange, request);
 }
 
 static void on_resume(struct bus_exchange *exchange, const void *request)
 {
-    submit(job_resume, exchange, request);
+    submit(errand_resume, exchange, request);
 }
 
 static void on_update(struct bus_exchange *exchange, const void *request)
 {
-    submit(job_update, exchange, request);
+    submit(errand_update, exchange, request);
+}
+
+static void on_set_network(struct bus_exchange *exchange, const void *request)
+{
+    submit(errand_set_network, exchange, request);
 }
 
 static void on_destroy(struct bus_exchange *exchange, const void *request)
@@ -155,6 +163,7 @@ bool orders_listen(const char *address, struct error *err)
         {CALL_PAUSE, on_pause},
         {CALL_RESUME, on_resume},
         {CALL_UPDATE, on_update},
+        {CALL_SET_NETWORK, on_set_network},
         {CALL_DESTROY, on_destroy},
         {CALL_SNAPSHOT, capture_serve},
         {CALL_RESTORE, restore_serve},

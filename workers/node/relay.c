@@ -5,7 +5,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/stream/mux.h"
-#include "sandboxes/sandbox.h"
+#include "sandboxes/network.h"
 
 enum {
     STREAMS_PER_LINK_MAX = 65536,
@@ -30,6 +30,9 @@ static bool admit(const struct sandbox *sandbox, const struct stream_opening *op
     if (method != NULL && method->caller == WORKER_ONLY) {
         return error_set(err, ERR_FORBIDDEN, "only a worker may call %s", method->name);
     }
+    if (opening->method == METHOD_EGRESS_LOG) {
+        return sandbox->end == NULL || sandbox_refusal(sandbox, err);
+    }
     if (sandbox->state != STATE_RUNNING) {
         return sandbox_refusal(sandbox, err);
     }
@@ -46,6 +49,10 @@ static void on_stream(void *context, struct stream *stream, const struct stream_
     struct error err;
     if (!admit(sandbox, opening, &err)) {
         stream_close(stream, &err);
+        return;
+    }
+    if (opening->method == METHOD_EGRESS_LOG) {
+        sandbox_network_serve_log(sandbox, stream, opening->body);
         return;
     }
     struct stream *guest = vm_open_stream(sandbox->vm, opening->method, opening->body);

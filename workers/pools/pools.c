@@ -105,7 +105,7 @@ static bool has_room_for_spare(const struct pool *pool, struct totals totals)
            capacity_holds(&capacity, totals.borrowed);
 }
 
-/* Starts at most one job, which leads to another review. Returns when to look again. */
+/* Starts at most one piece of work, which leads to another review. Returns when to look again. */
 static uint64_t refill(struct pool *pool, uint64_t now)
 {
     bool is_short = pool_surplus(pool) < (int64_t)pool->target;

@@ -3,7 +3,8 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
-#include "jobs.h"
+#include "errands.h"
+#include "network.h"
 #include "snapshots/local.h"
 #include "store/folders.h"
 #include "store/record.h"
@@ -26,8 +27,12 @@ static bool adopt(void *context, const char *name, struct error *err)
         sandbox_fail(sandbox, END_VMM_EXITED, &why);
         return vmm_remove(folder, err);
     }
+    if (claim->nic) {
+        sandbox->network.attachment = attachment_adopt(claim->sandbox_id, folder);
+        sandbox->network.owes_trust = true;
+    }
     log_info("adopted sandbox %s", claim->sandbox_id);
-    sandbox_submit(sandbox, job_settle, NULL, NULL);
+    sandbox_submit(sandbox, errand_settle, NULL, NULL);
     return true;
 }
 

@@ -5,7 +5,7 @@
 #include "common/core/clock.h"
 #include "common/core/log.h"
 #include "deadline.h"
-#include "jobs.h"
+#include "errands.h"
 
 enum {
     /* Use moves a deadline in memory at once, but is stored and reported only this often. */
@@ -36,7 +36,7 @@ void expiry_schedule(struct sandbox *sandbox)
     timer_start(sandbox->timer, delay);
 }
 
-/* Judged in its turn, since a job ahead of it may have moved the deadline. */
+/* Judged in its turn, since an errand ahead of it may have moved the deadline. */
 static void judge(struct sandbox *sandbox, const void *order)
 {
     static const struct sandbox_order no_change;
@@ -48,7 +48,7 @@ static void judge(struct sandbox *sandbox, const void *order)
         sandbox_delete(sandbox, END_DEADLINE, NULL);
         break;
     case VERDICT_PAUSE:
-        job_pause(sandbox, &no_change);
+        errand_pause(sandbox, &no_change);
         break;
     case VERDICT_NONE:
         sandbox_commit(sandbox);

@@ -1,6 +1,6 @@
-/* Jobs take turns, so each sees a settled sandbox. Only the end does not wait: it abandons the job
- * in progress and kills the VM. When the VMM has exited and no write to its folder is in flight,
- * conclude() answers every job that is left. */
+/* Errands take turns, so each sees a settled sandbox. Only the end does not wait: it abandons the
+ * errand in progress and kills the VM. When the VMM has exited and no write to its folder is in
+ * flight, conclude() answers every errand that is left. */
 #include "sandbox.h"
 
 #include <sys/param.h>
@@ -11,11 +11,12 @@
 #include "common/core/text.h"
 #include "common/host/file.h"
 #include "expiry.h"
+#include "network/attachment.h"
 #include "node/capacity.h"
 #include "store/record.h"
 
 enum {
-    JOBS_PER_SANDBOX_MAX = 64,
+    ERRANDS_PER_SANDBOX_MAX = 64,
     /* Longer than an order can be on its way. */
     REMEMBER_MS = 60000,
 };
@@ -91,50 +92,50 @@ static void mark_unreported(struct sandbox *sandbox)
     announce_change();
 }
 
-/* ---- Jobs ---- */
+/* ---- Errands ---- */
 
-static void enqueue(struct sandbox *sandbox, struct job job)
+static void enqueue(struct sandbox *sandbox, struct errand errand)
 {
-    struct job *queued = NEW(struct job);
-    *queued = job;
-    TAILQ_INSERT_TAIL(&sandbox->jobs, queued, link);
-    sandbox->job_count++;
+    struct errand *queued = NEW(struct errand);
+    *queued = errand;
+    TAILQ_INSERT_TAIL(&sandbox->errands, queued, link);
+    sandbox->errand_count++;
 }
 
-static void answer_first_job(struct sandbox *sandbox, const struct error *err)
+static void answer_first_errand(struct sandbox *sandbox, const struct error *err)
 {
-    AUTO_FREE struct job *job = TAILQ_FIRST(&sandbox->jobs);
-    TAILQ_REMOVE(&sandbox->jobs, job, link);
-    sandbox->job_count--;
-    if (job->exchange != NULL) {
+    AUTO_FREE struct errand *errand = TAILQ_FIRST(&sandbox->errands);
+    TAILQ_REMOVE(&sandbox->errands, errand, link);
+    sandbox->errand_count--;
+    if (errand->exchange != NULL) {
         struct sandbox_status status = sandbox_status(sandbox);
-        bus_answer(job->exchange, &status, err);
-    } else if (job->done != NULL) {
-        job->done((void *)job->order, err);
+        bus_answer(errand->exchange, &status, err);
+    } else if (errand->done != NULL) {
+        errand->done((void *)errand->order, err);
     }
 }
 
 static void take_turn(void *context)
 {
     struct sandbox *sandbox = context;
-    const struct job *job = TAILQ_FIRST(&sandbox->jobs);
-    if (job != NULL && !sandbox->working && sandbox->end == NULL) {
+    const struct errand *errand = TAILQ_FIRST(&sandbox->errands);
+    if (errand != NULL && !sandbox->working && sandbox->end == NULL) {
         sandbox->working = true;
-        job->begin(sandbox, job->order);
+        errand->begin(sandbox, errand->order);
     }
 }
 
-void sandbox_submit(struct sandbox *sandbox, job_fn begin, struct bus_exchange *exchange,
+void sandbox_submit(struct sandbox *sandbox, errand_fn begin, struct bus_exchange *exchange,
                     const void *order)
 {
     struct error err;
     if (sandbox_has_ended(sandbox)) {
         sandbox_refusal(sandbox, &err);
-    } else if (exchange != NULL && sandbox->job_count >= JOBS_PER_SANDBOX_MAX) {
+    } else if (exchange != NULL && sandbox->errand_count >= ERRANDS_PER_SANDBOX_MAX) {
         error_set(&err, ERR_BUSY, "sandbox %s has too many orders waiting",
                   sandbox->claim.sandbox_id);
     } else {
-        enqueue(sandbox, (struct job){.begin = begin, .exchange = exchange, .order = order});
+        enqueue(sandbox, (struct errand){.begin = begin, .exchange = exchange, .order = order});
         task_defer(&sandbox->turn, take_turn, sandbox);
         return;
     }
@@ -143,15 +144,22 @@ void sandbox_submit(struct sandbox *sandbox, job_fn begin, struct bus_exchange *
     }
 }
 
-void sandbox_submit_own(struct sandbox *sandbox, job_fn begin, done_fn done, void *context)
+void sandbox_submit_own(struct sandbox *sandbox, errand_fn begin, done_fn done, void *context)
 {
-    enqueue(sandbox, (struct job){.begin = begin, .order = context, .done = done});
+    enqueue(sandbox, (struct errand){.begin = begin, .order = context, .done = done});
     task_defer(&sandbox->turn, take_turn, sandbox);
 }
 
 const void *sandbox_current_order(const struct sandbox *sandbox)
 {
-    return TAILQ_FIRST(&sandbox->jobs)->order;
+    return TAILQ_FIRST(&sandbox->errands)->order;
+}
+
+void sandbox_refuse_errand(struct sandbox *sandbox, const struct error *why)
+{
+    sandbox->working = false;
+    answer_first_errand(sandbox, why);
+    task_defer(&sandbox->turn, take_turn, sandbox);
 }
 
 /* ---- The end ---- */
@@ -168,22 +176,28 @@ void sandbox_forget(struct sandbox *sandbox)
     free((char *)sandbox->claim.default_user);
     free((char *)sandbox->claim.compatibility);
     free((char *)sandbox->claim.restore_id);
+    free(sandbox->network.trust_failure);
     free(sandbox->end);
     free(sandbox);
 }
 
 static void depart(struct sandbox *sandbox)
 {
-    answer_first_job(sandbox, NULL);
-    while (!TAILQ_EMPTY(&sandbox->jobs)) {
-        answer_first_job(sandbox, sandbox->end);
+    answer_first_errand(sandbox, NULL);
+    while (!TAILQ_EMPTY(&sandbox->errands)) {
+        answer_first_errand(sandbox, sandbox->end);
     }
     sandbox_forget(sandbox);
 }
 
-static void conclude(struct sandbox *sandbox)
+static void conclude(void *context)
 {
-    if (sandbox->saving || (sandbox->vm != NULL && !sandbox->vm_gone)) {
+    struct sandbox *sandbox = context;
+    struct attachment **attachment = &sandbox->network.attachment;
+    if (*attachment != NULL && attachment_close(*attachment, conclude, sandbox)) {
+        *attachment = NULL;
+    }
+    if (*attachment != NULL || sandbox->saving || (sandbox->vm != NULL && !sandbox->vm_gone)) {
         return;
     }
     vm_free(TAKE(sandbox->vm));
@@ -202,8 +216,9 @@ static void conclude(struct sandbox *sandbox)
         sandbox_refusal(sandbox, &refusal);
     }
     splices_end_all(&sandbox->splices, &refusal);
-    while (!TAILQ_EMPTY(&sandbox->jobs)) {
-        answer_first_job(sandbox, TAILQ_FIRST(&sandbox->jobs)->begin == NULL ? NULL : &refusal);
+    while (!TAILQ_EMPTY(&sandbox->errands)) {
+        answer_first_errand(sandbox,
+                            TAILQ_FIRST(&sandbox->errands)->begin == NULL ? NULL : &refusal);
     }
     if (failed_to_start) {
         sandbox_forget(sandbox);
@@ -239,14 +254,14 @@ void sandbox_fail(struct sandbox *sandbox, enum end_reason reason, const struct 
 
 void sandbox_delete(struct sandbox *sandbox, enum end_reason reason, struct bus_exchange *exchange)
 {
-    enqueue(sandbox, (struct job){.exchange = exchange});
+    enqueue(sandbox, (struct errand){.exchange = exchange});
     if (sandbox->state != STATE_DELETING && sandbox->state != STATE_DELETED) {
         sandbox->end_reason = reason;
     }
     if (sandbox_has_ended(sandbox)) {
         sandbox->state = STATE_DELETED;
         revise(sandbox);
-        answer_first_job(sandbox, NULL);
+        answer_first_errand(sandbox, NULL);
         return;
     }
     sandbox->state = STATE_DELETING;
@@ -349,11 +364,11 @@ static void on_saved(void *context, const struct error *err)
     }
     sandbox->started = true;
     sandbox->working = false;
-    const struct job *job = TAILQ_FIRST(&sandbox->jobs);
-    if (job->exchange == NULL && job->done == NULL) {
+    const struct errand *errand = TAILQ_FIRST(&sandbox->errands);
+    if (errand->exchange == NULL && errand->done == NULL) {
         mark_unreported(sandbox);
     }
-    answer_first_job(sandbox, NULL);
+    answer_first_errand(sandbox, NULL);
     expiry_schedule(sandbox);
     take_turn(sandbox);
 }
@@ -402,7 +417,7 @@ struct sandbox *sandbox_new(const struct claim_record *claim, enum sandbox_state
     sandbox->state = state;
     sandbox->started = state != STATE_CREATING;
     sandbox->timer = timer_new(on_timer, sandbox);
-    TAILQ_INIT(&sandbox->jobs);
+    TAILQ_INIT(&sandbox->errands);
     splices_init(&sandbox->splices, expiry_note_use, sandbox);
     map_put(&sandboxes, claim->sandbox_id, sandbox);
     load_add(&capacity.promised, &claim->shape, 1);

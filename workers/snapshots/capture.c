@@ -1,9 +1,9 @@
-/* Taking a snapshot is a job of its sandbox:
+/* Taking a snapshot is an errand of its sandbox:
  *
  *   prepare   pin the bases, and copy what can be copied while the guest runs
  *   freeze    the workload, so that a restored guest runs none of it too early
  *   stop      the CPUs, save the devices, and copy memory and disk
- *   release   the guest, and end the job
+ *   release   the guest, and end the errand
  *   seal      sync the files, and write the manifest
  *
  * A snapshot that ends its sandbox is sealed while the guest is still stopped. Its manifest is the
@@ -21,7 +21,9 @@
 #include "common/core/text.h"
 #include "draft.h"
 #include "lanes.h"
-#include "sandboxes/sandbox.h"
+#include "network/files.h"
+#include "network/link.h"
+#include "sandboxes/network.h"
 #include "waiters.h"
 
 enum {
@@ -32,9 +34,10 @@ struct capture {
     struct snapshot_order *order;
     struct claim_record *claim;
     struct waiters waiters;
-    struct sandbox *sandbox; /* during the job */
+    struct sandbox *sandbox; /* during the errand */
     bool on_thread;
     struct draft draft;
+    struct egress_answer *stand_ins; /* what the draft's description borrows */
     uint64_t stopped_ns;
     bool copied;
     struct snapshot_manifest *manifest; /* once it is sealed */
@@ -71,12 +74,13 @@ static void finish(struct capture *capture)
         waiters_answer(&capture->waiters, NULL, &capture->failure);
     }
     free(draft->vm_folder);
+    free(capture->stand_ins);
     free(capture->claim);
     free(capture->order);
     free(capture);
 }
 
-/* Returns whether the job goes on. If not, the capture has been freed. */
+/* Returns whether the errand goes on. If not, the capture has been freed. */
 static bool leave_thread(struct capture *capture, const struct error *err)
 {
     capture->on_thread = false;
@@ -159,10 +163,11 @@ static void on_sealed(void *context, const struct error *err)
     sandbox_retire(capture->sandbox, &why);
 }
 
-static void on_job_done(void *context, const struct error *err)
+static void on_errand_done(void *context, const struct error *err)
 {
     struct capture *capture = context;
     capture->sandbox = NULL;
+    egress_link_forget(capture);
     if (err != NULL) {
         /* The sandbox's end is the cause of whatever else has just failed. */
         capture->failure = *err;
@@ -213,7 +218,7 @@ static void on_stopped(void *context)
     }
 }
 
-static void on_frozen(void *context)
+static void stop(void *context)
 {
     struct sandbox *sandbox = context;
     struct capture *capture = capture_of(sandbox);
@@ -225,6 +230,29 @@ static void on_frozen(void *context)
         vm_pause(sandbox->vm, on_stopped);
     } else {
         vm_capture(sandbox->vm, &capture->failure, on_stopped);
+    }
+}
+
+static void on_stand_ins(void *context, const void *answer, const struct error *err)
+{
+    struct capture *capture = context;
+    if (err == NULL) {
+        capture->stand_ins = MESSAGE_COPY(egress_answer, answer);
+        capture->draft.description.stand_ins = capture->stand_ins->stand_ins;
+    }
+    if (capture->sandbox->end == NULL) {
+        stop(capture->sandbox);
+    }
+}
+
+/* The workload learns no more addresses now. Without them, a restored one has to look its names up
+ * again, which is no reason to fail. */
+static void on_frozen(void *context)
+{
+    struct egress_order question = {.verb = EGRESS_STAND_INS};
+    struct error err;
+    if (!sandbox_network_ask(context, &question, on_stand_ins, capture_of(context), &err)) {
+        stop(context);
     }
 }
 
@@ -249,8 +277,12 @@ static bool prepare(void *context, struct error *err)
 {
     struct capture *capture = context;
     bool stall_matters = !capture->order->end_sandbox && !capture->claim->paused;
-    return draft_begin(&capture->draft, err) &&
-           (!stall_matters || draft_copy(&capture->draft, err));
+    if (!draft_begin(&capture->draft, err)) {
+        return false;
+    }
+    network_pass_journal(capture->draft.vm_folder, capture->draft.folder,
+                         capture->claim->sandbox_id);
+    return !stall_matters || draft_copy(&capture->draft, err);
 }
 
 static void on_prepared(void *context, const struct error *err)
@@ -338,5 +370,5 @@ void capture_serve(struct bus_exchange *exchange, const void *request)
     capture->draft.folder = local_new_folder(order->snapshot_id);
     waiters_add(&capture->waiters, exchange);
     map_put(&captures, order->snapshot_id, capture);
-    sandbox_submit_own(sandbox, begin, on_job_done, capture);
+    sandbox_submit_own(sandbox, begin, on_errand_done, capture);
 }

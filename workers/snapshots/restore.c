@@ -10,7 +10,8 @@
 #include "node/membership.h"
 #include "objects.h"
 #include "obtain.h"
-#include "sandboxes/jobs.h"
+#include "sandboxes/errands.h"
+#include "sandboxes/network.h"
 
 struct restore {
     struct bus_exchange *exchange;
@@ -60,7 +61,9 @@ static bool has_nic(const struct snapshot_description *snapshot)
 static void bind_guest(void *context)
 {
     const struct restore *restore = sandbox_current_order(context);
-    job_bind(context, &restore->order->start);
+    const struct restore_order *order = restore->order;
+    sandbox_network_attach(context, &order->start, &order->snapshot, restore->local->folder);
+    errand_bind(context, &order->start);
 }
 
 static void start_vm(struct sandbox *sandbox, const void *order)
@@ -143,7 +146,7 @@ static bool join(struct restore *restore)
     if (sandbox == NULL || !text_equal(sandbox->claim.restore_id, order->restore_id)) {
         return false;
     }
-    sandbox_submit(sandbox, job_start, restore->exchange, &order->start);
+    sandbox_submit(sandbox, errand_start, restore->exchange, &order->start);
     local_release(restore->local);
     free(restore);
     return true;
@@ -228,6 +231,8 @@ void restore_serve(struct bus_exchange *exchange, const void *request)
     struct error err;
     if (!check_order(order, &err)) {
         refuse_snapshot(restore, &err);
+    } else if (!sandbox_network_check(order->start.needs_network, order->snapshot.nic, &err)) {
+        finish(restore, &err);
     } else if (!join(restore)) {
         obtain_snapshot(&order->snapshot, &order->access, on_obtained, restore);
     }

@@ -9,7 +9,7 @@
 enum {
     /* New fields need no new format. It rises only when an older release must keep away. */
     RECORD_FORMAT = 1,
-    RECORD_SIZE_MAX = 64 * 1024,
+    RECORD_SIZE_MAX = 17 * MIB, /* the largest is a network policy */
 };
 
 bool record_write(const char *folder, const char *name, const struct message_type *type,

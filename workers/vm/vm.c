@@ -393,3 +393,8 @@ const char *vm_folder(const struct vm *vm)
 {
     return vm->folder;
 }
+
+struct namespace *vm_network(struct vm *vm)
+{
+    return vmm_network(vm->vmm);
+}

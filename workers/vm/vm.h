@@ -24,6 +24,9 @@ void vm_set_owner(struct vm *vm, vm_end_fn on_end, void *context);
 
 const char *vm_folder(const struct vm *vm);
 
+/* As vmm_network. Between steps. */
+struct namespace *vm_network(struct vm *vm);
+
 /* Calls the agent, again if the channel breaks. `request` is encoded before this returns. */
 void vm_call(struct vm *vm, enum method method, const void *request, task_fn next);
 

@@ -239,6 +239,10 @@ static bool start_process(struct vmm *vmm, struct error *err)
     vmm->output = output < 0 ? -1 : vmm_open(vmm, output_name, O_RDONLY | O_NONBLOCK, err);
     vmm->pidfd = vmm->output < 0 ? -1 : vmm->driver->launch(vmm, output, err);
     descriptor_release(&vmm->network.tap);
+    if (!vmm->spec.restore) {
+        /* Nobody will serve a boot's listeners, and its guest should learn that at once. */
+        namespace_close(&vmm->network);
+    }
     return vmm->pidfd >= 0;
 }
 

@@ -1,10 +1,11 @@
-#include "jobs.h"
+#include "errands.h"
 
 #include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/random.h"
 #include "common/core/text.h"
 #include "deadline.h"
+#include "network.h"
 
 enum {
     SEED_SIZE = 32,
@@ -22,10 +23,10 @@ static void on_bound(void *context)
     struct sandbox *sandbox = context;
     pools_note_activity();
     deadline_restart(&sandbox->claim, clock_unix_ms());
-    sandbox_commit(sandbox);
+    sandbox_network_confirm(sandbox, commit);
 }
 
-void job_bind(struct sandbox *sandbox, const struct start_order *order)
+void errand_bind(struct sandbox *sandbox, const struct start_order *order)
 {
     uint8_t seed[SEED_SIZE];
     random_fill(seed, sizeof(seed));
@@ -36,13 +37,14 @@ void job_bind(struct sandbox *sandbox, const struct start_order *order)
         .env = order->env,
         .default_user = sandbox->claim.default_user,
         .disk_mib = sandbox->claim.disk_mib,
+        .authority = order->egress.ca_certificate,
     };
     vm_call(sandbox->vm, METHOD_BIND, &request, on_bound);
 }
 
 static void bind_guest(void *context)
 {
-    job_bind(context, sandbox_current_order(context));
+    errand_bind(context, sandbox_current_order(context));
 }
 
 static void on_granted(void *context, const struct pool_grant *grant, const struct error *err)
@@ -59,6 +61,7 @@ static void on_granted(void *context, const struct pool_grant *grant, const stru
     sandbox->claim.compatibility = text_copy(vmm_compatibility(vmm_host.nic));
     sandbox->claim.nic = vmm_host.nic;
     vm_set_owner(sandbox->vm, sandbox_on_vm_end, sandbox);
+    sandbox_network_attach(sandbox, sandbox_current_order(sandbox), NULL, NULL);
     if (sandbox->claim.disk_mib == DISK_MIB_DEFAULT) {
         bind_guest(sandbox);
     } else {
@@ -66,7 +69,7 @@ static void on_granted(void *context, const struct pool_grant *grant, const stru
     }
 }
 
-void job_start(struct sandbox *sandbox, const void *order)
+void errand_start(struct sandbox *sandbox, const void *order)
 {
     if (sandbox->started) {
         sandbox_commit(sandbox);
@@ -88,7 +91,7 @@ static void on_paused(void *context)
     sandbox_commit(sandbox);
 }
 
-void job_pause(struct sandbox *sandbox, const void *order)
+void errand_pause(struct sandbox *sandbox, const void *order)
 {
     const struct sandbox_order *pause = order;
     deadline_change(&sandbox->claim, &pause->deadline, clock_unix_ms());
@@ -114,12 +117,17 @@ static void on_resumed(void *context)
     sandbox_commit(sandbox);
 }
 
-static void on_cpus_resumed(void *context)
+static void on_trusting(void *context)
 {
     set_clock(context, on_resumed);
 }
 
-void job_resume(struct sandbox *sandbox, const void *order)
+static void on_cpus_resumed(void *context)
+{
+    sandbox_network_send_trust(context, on_trusting);
+}
+
+void errand_resume(struct sandbox *sandbox, const void *order)
 {
     if (!sandbox->claim.paused) {
         on_resumed(sandbox);
@@ -129,7 +137,7 @@ void job_resume(struct sandbox *sandbox, const void *order)
     vm_resume(sandbox->vm, on_cpus_resumed);
 }
 
-void job_update(struct sandbox *sandbox, const void *order)
+void errand_update(struct sandbox *sandbox, const void *order)
 {
     const struct sandbox_order *update = order;
     deadline_change(&sandbox->claim, &update->deadline, clock_unix_ms());
@@ -138,14 +146,19 @@ void job_update(struct sandbox *sandbox, const void *order)
 
 /* ---- Adoption ---- */
 
-static void on_adopted_running(void *context)
+static void on_adopted_trusting(void *context)
 {
     set_clock(context, commit);
 }
 
+static void on_adopted_running(void *context)
+{
+    sandbox_network_send_trust(context, on_adopted_trusting);
+}
+
 /* The last worker may have died halfway through a pause or a resume. It had not answered that
  * order, so the claim is what counts. */
-void job_settle(struct sandbox *sandbox, const void *order)
+void errand_settle(struct sandbox *sandbox, const void *order)
 {
     deadline_adopt(&sandbox->claim, clock_unix_ms());
     if (sandbox->claim.paused) {
