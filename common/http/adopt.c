@@ -29,6 +29,11 @@ struct http_adopted *http_adopt(const struct http_adoption *adoption)
     return adopted;
 }
 
+void http_adopted_resume(struct http_adopted *adopted)
+{
+    connection_resume(adopted->connection);
+}
+
 void http_adopted_cut(struct http_adopted *adopted)
 {
     connection_reset(adopted->connection);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "http.h"
+#include "meter.h"
 #include "tls.h"
 
 struct http_adoption {
@@ -10,8 +11,7 @@ struct http_adoption {
     struct bytes received;   /* what has been read from the socket already */
     /* Of these, the callbacks, the context, is_proxy and the timeouts count. None has a default. */
     struct http_server_options options;
-    /* Told of each read from the socket. Returns how many milliseconds to wait before the next. */
-    uint64_t (*meter)(void *context, size_t received);
+    struct http_meter meter;
     /* The last call, though exchanges stay their owner's. `tls_failure` says why TLS broke off, or
      * is NULL. */
     void (*on_closed)(void *context, const char *tls_failure);
@@ -19,8 +19,11 @@ struct http_adoption {
 
 struct http_adopted;
 
-/* It is freed after on_closed. No callback runs from inside either function. */
+/* It is freed after on_closed. No callback runs from inside these functions. */
 struct http_adopted *http_adopt(const struct http_adoption *adoption);
+
+/* Its meter has allowance again. */
+void http_adopted_resume(struct http_adopted *adopted);
 
 /* Resets the connection. */
 void http_adopted_cut(struct http_adopted *adopted);

@@ -93,34 +93,22 @@ void connection_feed(struct connection *connection, struct bytes received)
     }
 }
 
-static void on_rested(void *context)
+void connection_resume(struct connection *connection)
 {
-    struct connection *connection = context;
     connection->is_resting = false;
     connection_wake(connection);
 }
 
-static void meter(struct connection *connection, size_t received)
-{
-    const struct connection_set *set = connection->set;
-    uint64_t rest_ms = set->meter == NULL ? 0 : set->meter(set->options.context, received);
-    if (rest_ms == 0) {
-        return;
-    }
-    if (connection->rest == NULL) {
-        connection->rest = timer_new(on_rested, connection);
-    }
-    connection->is_resting = true;
-    timer_start(connection->rest, rest_ms);
-}
-
 /* Returns what recv did. */
-static ssize_t read_socket(struct connection *connection)
+static ssize_t read_socket(struct connection *connection, size_t most)
 {
     static uint8_t received[READ_SIZE];
-    ssize_t size = recv(connection->fd, received, sizeof(received), 0);
+    const struct http_meter *meter = &connection->set->meter;
+    ssize_t size = recv(connection->fd, received, MIN(most, sizeof(received)), 0);
     if (size > 0) {
-        meter(connection, (size_t)size);
+        if (meter->charge != NULL) {
+            meter->charge(meter->context, (size_t)size);
+        }
         accept_input(connection, BYTES_OF(received, (size_t)size));
     }
     return size;
@@ -128,7 +116,13 @@ static ssize_t read_socket(struct connection *connection)
 
 static void receive(struct connection *connection)
 {
-    ssize_t size = read_socket(connection);
+    const struct http_meter *meter = &connection->set->meter;
+    size_t allowance = meter->allowance == NULL ? READ_SIZE : meter->allowance(meter->context);
+    if (allowance == 0) {
+        connection->is_resting = true;
+        return;
+    }
+    ssize_t size = read_socket(connection, allowance);
     if (size == 0) {
         end_input(connection);
     } else if (size < 0 && errno != EAGAIN && errno != EINTR) {
@@ -143,7 +137,7 @@ static void close_broken(struct connection *connection)
     bool has_more = connection->set->is_client;
     while (has_more && connection->state == CONNECTION_OPEN &&
            connection->input.size < SALVAGED_SIZE_MAX) {
-        has_more = read_socket(connection) > 0;
+        has_more = read_socket(connection, READ_SIZE) > 0;
     }
     connection_close_now(connection);
 }
@@ -368,7 +362,6 @@ void connection_close_now(struct connection *connection)
     connection->set->count--;
     task_cancel(&connection->turn);
     timer_free(TAKE(connection->deadline));
-    timer_free(TAKE(connection->rest));
     uv_close((uv_handle_t *)&connection->poll, on_handle_closed);
     close(connection->fd);
 }

@@ -9,6 +9,7 @@
 
 #include "common/core/loop.h"
 #include "http.h"
+#include "meter.h"
 #include "tls.h"
 
 enum {
@@ -36,8 +37,8 @@ struct connection_set {
     struct http_server_options options; /* with every limit filled in */
     struct tls_identity *identity;      /* or NULL */
     bool is_client;                     /* the connection was dialled, not accepted */
-    /* Either may be NULL, and both are given options.context. See adopt.h. */
-    uint64_t (*meter)(void *context, size_t received);
+    struct http_meter meter;            /* or zeroed */
+    /* May be NULL. It is given options.context, after the protocol has been told. */
     void (*on_closed)(void *context, const struct connection *connection);
     size_t count;
     TAILQ_HEAD(, connection) idle; /* the oldest first */
@@ -62,6 +63,7 @@ struct connection {
     bool over_limit;  /* it was accepted only to be told that the server is full */
     char peer[INET6_ADDRSTRLEN];
     struct tls_session *tls; /* or NULL */
+    size_t queued;           /* in its HTTP/2 streams, on the way to `output` */
 
     /* The rest is connection.c's own. */
     int fd;
@@ -70,8 +72,7 @@ struct connection {
     struct buffer encrypted;
     struct task turn;
     struct timer *deadline;
-    struct timer *rest; /* made when the meter first asks for one */
-    bool is_resting;
+    bool is_resting;  /* for want of allowance */
     bool ends_output; /* as soon as it is all sent */
     size_t discarded;
     bool is_idle;
@@ -88,6 +89,9 @@ void connection_feed(struct connection *connection, struct bytes received);
 
 /* Has `advance` called soon, and the output sent. */
 void connection_wake(struct connection *connection);
+
+/* Its meter has allowance again. */
+void connection_resume(struct connection *connection);
 
 /* The bytes that the kernel has yet to take. */
 size_t connection_backlog(const struct connection *connection);

@@ -27,6 +27,7 @@ static struct http_exchange *make(const char *peer, struct http_head *head,
     exchange->head = *head;
     exchange->request = (struct http_request){
         .method = head->method,
+        .target = head->target,
         .peer = exchange->peer,
         .headers = head->headers.items,
         .header_count = head->headers.count,
@@ -99,6 +100,7 @@ static bool read_target(struct http_exchange *exchange, struct error *err)
     size_t path_size = strcspn(target, "?");
     exchange->path = path_size == 0 ? text_copy("/") : text_of_bytes(BYTES_OF(target, path_size));
     exchange->query = text_copy(target + path_size + (target[path_size] == '?'));
+    exchange->request.target = target;
     exchange->request.host = exchange->host;
     exchange->request.path = exchange->path;
     exchange->request.query = exchange->query;

@@ -47,6 +47,7 @@ struct http_exchange {
     bool paused;
     bool awaits_continue; /* the client holds its body back until it is asked */
     bool body_ended;      /* the owner has been told */
+    bool awaits_drain;
 
     /* The rest is exchange.c's own. */
     const struct http_server_options *options;
@@ -60,7 +61,6 @@ struct http_exchange {
     char *host;
     char *peer;
     uint64_t written;
-    bool awaits_drain;
     struct task task;
 };
 

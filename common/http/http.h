@@ -13,10 +13,11 @@
 
 struct http_request {
     const char *method;
-    const char *path;  /* still percent-encoded; it begins with '/' */
-    const char *query; /* likewise, without the '?'; "" if there is none */
-    const char *host;  /* Host or :authority, with its port */
-    const char *peer;  /* the client's IP address */
+    const char *target; /* as it was sent, but for the scheme and host of a whole URL */
+    const char *path;   /* still percent-encoded; it begins with '/' */
+    const char *query;  /* likewise, without the '?'; "" if there is none */
+    const char *host;   /* Host or :authority, with its port */
+    const char *peer;   /* the client's IP address */
     const struct http_header *headers;
     size_t header_count;
     int64_t content_length; /* or HTTP_STREAMED */

@@ -8,6 +8,8 @@
 enum {
     /* A stream has the protocol's 64 KiB until its owner asks for the body. */
     WANTED_BODY_WINDOW = MIB,
+    /* With this much unsent on a proxy's connection, each stream gets one write at a time. */
+    CROWDED_QUEUE_SIZE = 2 * MIB,
 };
 
 static void add_host(struct header_list *headers, struct bytes host)
@@ -71,6 +73,13 @@ static void on_send_continue(void *context)
     nghttp2_submit_headers(stream->framer, NGHTTP2_FLAG_NONE, stream->id, NULL, &status, 1, NULL);
 }
 
+static bool has_room(const struct http2_stream *stream, size_t mark)
+{
+    const struct connection *connection = stream->connection;
+    bool is_crowded = connection->set->options.is_proxy && connection->queued >= CROWDED_QUEUE_SIZE;
+    return stream->unsent.size <= (is_crowded ? 0 : mark);
+}
+
 static void submit_trailers(struct http2_stream *stream)
 {
     const struct header_list *trailers = &stream->trailers;
@@ -87,8 +96,10 @@ static ssize_t take_unsent(nghttp2_session *framer, int32_t id, uint8_t *destina
 {
     struct http2_stream *stream = source->ptr;
     size_t size = http2_take_unsent(&stream->unsent, destination, capacity);
-    if (stream->unsent.size <= OUTPUT_LOW_MARK && stream->unsent.size + size > OUTPUT_LOW_MARK) {
-        connection_wake(stream->connection); /* the writer may be waiting */
+    stream->connection->queued -= size;
+    if (size > 0 && stream->exchange != NULL && stream->exchange->awaits_drain &&
+        has_room(stream, OUTPUT_LOW_MARK)) {
+        connection_wake(stream->connection);
     }
     if (stream->unsent.size == 0 && stream->phase == HTTP2_FINISHED) {
         *flags |= NGHTTP2_DATA_FLAG_EOF;
@@ -137,9 +148,10 @@ static bool on_write(void *context, struct bytes bytes)
 {
     struct http2_stream *stream = context;
     buffer_append(&stream->unsent, bytes);
+    stream->connection->queued += bytes.size;
     nghttp2_session_resume_data(stream->framer, stream->id);
     connection_wake(stream->connection);
-    return stream->unsent.size < OUTPUT_HIGH_MARK;
+    return has_room(stream, OUTPUT_HIGH_MARK - 1);
 }
 
 static void on_finish(void *context)
@@ -217,7 +229,7 @@ static struct bytes take_received(struct http2_stream *stream)
 /* Returns whether anything moved. */
 static bool serve(struct http2_stream *stream)
 {
-    bool progressed = stream->unsent.size <= OUTPUT_LOW_MARK && exchange_drain(stream->exchange);
+    bool progressed = has_room(stream, OUTPUT_LOW_MARK) && exchange_drain(stream->exchange);
     if (exchange_wants_body(stream->exchange) && stream->received.size > 0) {
         exchange_give_body(stream->exchange, take_received(stream));
         progressed = true;
@@ -312,6 +324,7 @@ void http2_stream_free(struct http2_stream *stream)
     http_head_free(&stream->head);
     buffer_free(&stream->cookies);
     buffer_free(&stream->received);
+    stream->connection->queued -= stream->unsent.size;
     buffer_free(&stream->unsent);
     header_list_free(&stream->trailers);
     free(stream);

@@ -77,12 +77,6 @@ static void on_closed(void *context, const struct connection *connection)
     }
 }
 
-static uint64_t meter(void *context, size_t received)
-{
-    const struct http_upstream *upstream = context;
-    return upstream->options.meter(upstream->options.context, received);
-}
-
 struct http_upstream *http_upstream_open(const struct http_upstream_options *options)
 {
     static const struct protocol greeting = {shake_hands, on_handshake_late,
@@ -92,7 +86,7 @@ struct http_upstream *http_upstream_open(const struct http_upstream_options *opt
     upstream->set.is_client = true;
     upstream->set.options.context = upstream;
     upstream->set.options.limits.idle_timeout_ms = IDLE_TIMEOUT_MS;
-    upstream->set.meter = meter;
+    upstream->set.meter = options->meter;
     upstream->set.on_closed = on_closed;
     TAILQ_INIT(&upstream->set.idle);
     upstream->connection = connection_open(&upstream->set, options->fd, "", options->tls);
@@ -106,7 +100,16 @@ struct http_upstream *http_upstream_open(const struct http_upstream_options *opt
 void http_upstream_close(struct http_upstream *upstream)
 {
     upstream->is_abandoned = true;
-    connection_close_now(upstream->connection);
+    if (upstream->connection->is_idle) {
+        connection_close_now(upstream->connection);
+    } else {
+        connection_reset(upstream->connection); /* so that the kernel sends no more of a request */
+    }
+}
+
+void http_upstream_resume(struct http_upstream *upstream)
+{
+    connection_resume(upstream->connection);
 }
 
 bool http_upstream_can_call(const struct http_upstream *upstream)

@@ -7,14 +7,14 @@
 
 #include "client.h"
 #include "common/core/loop.h"
+#include "meter.h"
 #include "tls.h"
 
 struct http_upstream_options {
     int fd;                  /* connected, and taken */
     struct tls_session *tls; /* taken; NULL for plain HTTP */
     bool is_plain_http2;
-    /* Told of each read from the socket. Returns how many milliseconds to wait before the next. */
-    uint64_t (*meter)(void *context, size_t received);
+    struct http_meter meter;
     /* It can take a call: its handshake is over, or an HTTP/1.1 call is. */
     void (*on_ready)(void *context);
     /* The last call. `err` is NULL unless it never became ready. */
@@ -27,6 +27,9 @@ struct http_upstream;
 /* It is freed after on_closed, or by http_upstream_close, after which no callback runs. */
 struct http_upstream *http_upstream_open(const struct http_upstream_options *options);
 void http_upstream_close(struct http_upstream *upstream);
+
+/* Its meter has allowance again. */
+void http_upstream_resume(struct http_upstream *upstream);
 
 bool http_upstream_can_call(const struct http_upstream *upstream);
 bool http_upstream_is_http2(const struct http_upstream *upstream);

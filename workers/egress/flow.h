@@ -66,6 +66,11 @@ void flow_cancel_dial(struct flow *flow, struct dial *dial);
 /* Call it on closing a socket from flow_dial, unless flow_end follows. */
 void flow_origin_closed(struct flow *flow);
 
+/* A request in flight has buffers of its own, so each but a flow's first counts as one of the
+ * sandbox's connections too. Past their limit it fails with ERR_RATE_LIMITED. */
+bool flow_open_stream(struct flow *flow, struct error *err);
+void flow_stream_closed(struct flow *flow);
+
 /* How many bytes may be read now, from either side. After 0, stop reading until on_allowance. */
 size_t flow_allowance(struct flow *flow);
 
