@@ -4,10 +4,12 @@ The machine is taken from the command line of one of the worker's own VMMs, so t
 apart. That line names each file and socket by a descriptor, which is replaced here.
 """
 
+import fcntl
 import json
 import re
 import shutil
 import socket
+import struct
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -20,6 +22,9 @@ from .results import Timings
 
 DESCRIPTOR_PATH = re.compile(r"/dev/fd/(\d+)")
 DESCRIPTOR_SOCKET = re.compile(r"socket,id=(\w+),fd=\d+")
+DESCRIPTOR_TAP = re.compile(r"(?<=tap,id=tap,fd=)\d+")
+TUNSETIFF = 0x400454CA
+TAP_FLAGS = 0x0002 | 0x1000 | 0x4000  # IFF_TAP, IFF_NO_PI and IFF_VNET_HDR
 TIMEOUT_SECONDS = 120
 MIB = 1 << 20
 
@@ -32,6 +37,14 @@ def _in_the_cache(descriptor: Path) -> Path:
     """A VM's files are links to the cache's, but for its disk, which is a copy."""
     cached = [*CACHE.glob("images/*/*"), *CACHE.glob("boots/*/*")]
     return next(filter(descriptor.samefile, cached), descriptor.resolve())
+
+
+@contextmanager
+def _tap() -> Iterator[int]:
+    """One that is down, and leads nowhere."""
+    with open("/dev/net/tun", "r+b", buffering=0) as tap:
+        fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH22x", b"", TAP_FLAGS))
+        yield tap.fileno()
 
 
 class BareQemu:
@@ -62,7 +75,7 @@ class BareQemu:
     def _sockets(
         self, arguments: list[str]
     ) -> Iterator[tuple[list[str], dict[str, socket.socket], list[int]]]:
-        """Gives the arguments with sockets of ours, their connected ends, and QEMU's ends."""
+        """Gives the arguments with sockets and a tap of ours, our ends, and QEMU's."""
         with ExitStack() as stack:
             ours: dict[str, socket.socket] = {}
             theirs: list[int] = []
@@ -76,6 +89,11 @@ class BareQemu:
                 theirs.append(listener.fileno())
                 return f"socket,id={chardev[1]},fd={listener.fileno()}"
 
+            def replace_tap(_: re.Match[str]) -> str:
+                theirs.append(stack.enter_context(_tap()))
+                return str(theirs[-1])
+
+            arguments = [DESCRIPTOR_TAP.sub(replace_tap, each) for each in arguments]
             yield [DESCRIPTOR_SOCKET.sub(replace, each) for each in arguments], ours, theirs
 
     def restore(self, timings: Timings, caller: str = "first-answer") -> None:

@@ -50,8 +50,9 @@ static void leave_worker(void)
 static void enter_network(void)
 {
     struct statfs slot;
-    require(fstatfs(SLOT_NETWORK, &slot) == 0, "look at the network namespace");
-    require(slot.f_type != NSFS_MAGIC || netns_join(SLOT_NETWORK), "enter the network namespace");
+    if (fstatfs(SLOT_NETWORK, &slot) == 0 && slot.f_type == NSFS_MAGIC) {
+        require(netns_join(SLOT_NETWORK), "enter the network namespace");
+    }
     close(SLOT_NETWORK);
 }
 

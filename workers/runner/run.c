@@ -2,7 +2,8 @@
 
 #include "common/blob/object.h"
 #include "common/core/memory.h"
-#include "sandboxes/sandbox.h"
+#include "network/link.h"
+#include "sandboxes/network.h"
 
 enum {
     REPEAT_PAUSE_MS = 100,
@@ -102,6 +103,28 @@ static void on_spool_idle(void *context, const struct error *err)
     }
 }
 
+/* A job whose log cannot be had has finished all the same. */
+static void finish(void *context, const void *answer, const struct error *err)
+{
+    struct run *run = context;
+    if (answer != NULL) {
+        run->egress = MESSAGE_COPY(egress_answer, answer);
+        run->progress.egress_log = run->egress->log;
+    }
+    run->progress.finished = true;
+    run_go(run, run_report);
+}
+
+static void read_egress_log(struct run *run)
+{
+    const struct sandbox *sandbox = map_get(&sandboxes, run->order->sandbox_id);
+    struct egress_order question = {.verb = EGRESS_READ_LOG};
+    struct error err;
+    if (sandbox == NULL || !sandbox_network_ask(sandbox, &question, finish, run, &err)) {
+        finish(run, NULL, NULL);
+    }
+}
+
 static void on_uploaded(void *context, const struct error *err)
 {
     struct run *run = context;
@@ -109,8 +132,7 @@ static void on_uploaded(void *context, const struct error *err)
     if (err != NULL) {
         run_break_down(run, err);
     } else {
-        run->progress.finished = true;
-        run_go(run, run_report);
+        run_go(run, read_egress_log);
     }
 }
 
@@ -154,6 +176,8 @@ void run_free(struct run *run)
     timer_free(run->pause);
     spool_close(&run->spool);
     run_forget_artifacts(run);
+    egress_link_forget(run);
+    free(run->egress);
     free(run->folder);
     free(run->input);
     free(run->order);

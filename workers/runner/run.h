@@ -29,8 +29,9 @@ struct run {
     char *folder; /* where the command ran */
 
     struct job_progress progress;
-    struct error problem;   /* the text that `progress` borrows */
-    struct error breakdown; /* a failure of this host */
+    struct egress_answer *egress; /* the log that `progress` borrows */
+    struct error problem;         /* the text that `progress` borrows */
+    struct error breakdown;       /* a failure of this host */
 };
 
 /* The steps that begin each part, in order. */
