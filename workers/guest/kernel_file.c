@@ -24,6 +24,17 @@ bool kernel_file_write_number(int folder, const char *path, uint64_t number, str
     return kernel_file_write(folder, path, text, err);
 }
 
+bool kernel_file_load(const char *path, struct buffer *out, struct error *err)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    ssize_t size = fd < 0 ? -1 : 1;
+    while (size > 0) {
+        size = read(fd, buffer_reserve(out, 64 * KIB), 64 * KIB);
+        out->size += size > 0 ? (size_t)size : 0;
+    }
+    return size == 0 || error_system(err, errno, "cannot read %s", path);
+}
+
 const char *kernel_file_reread(int fd, struct kernel_text *storage)
 {
     ssize_t size = fd < 0 ? 0 : pread(fd, storage->text, sizeof(storage->text) - 1, 0);

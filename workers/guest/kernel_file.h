@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "common/core/error.h"
+#include "common/core/buffer.h"
 
 struct kernel_text {
     char text[4096];
@@ -16,7 +16,10 @@ bool kernel_file_write_number(int folder, const char *path, uint64_t number, str
 /* The start of the file, or "" if it cannot be read. The result points into `storage`. */
 const char *kernel_file_read(int folder, const char *path, struct kernel_text *storage);
 
-/* The same for a file that is kept open. */
+/* Appends the whole of a file of the worker's or the agent's own making. */
+bool kernel_file_load(const char *path, struct buffer *out, struct error *err);
+
+/* As kernel_file_read, for a file that is kept open. */
 const char *kernel_file_reread(int fd, struct kernel_text *storage);
 
 /* The number after `label` on the first line that starts with it, or 0. */

@@ -4,11 +4,17 @@
 #include <uv.h>
 
 #include "boot/boot.h"
+#include "builds/tool.h"
 #include "channel.h"
 #include "common/core/log.h"
+#include "common/core/text.h"
+#include "schemas/guest_paths.h"
 
-int main(void)
+int main(int argc, char **argv)
 {
+    if (argc == 2 && text_equal(argv[0], BUILD_TOOL)) {
+        return tool_main(argv[1]);
+    }
     struct error err;
     log_setup("warren-guest", "info", &err);
     if (getpid() != 1) {

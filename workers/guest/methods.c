@@ -20,6 +20,7 @@ static const method_fn methods[] = {
     [METHOD_BIND] = bind_serve,
     [METHOD_SET_CLOCK] = bind_serve_set_clock,
     [METHOD_TRUST] = bind_serve_trust,
+    [METHOD_START_TEMPLATE] = bind_serve_start_template,
     [METHOD_ATTACH] = control_serve_attach,
     [METHOD_INPUT] = control_serve_input,
     [METHOD_SIGNAL] = control_serve_signal,

@@ -15,6 +15,7 @@
 #include "process/process.h"
 #include "root.h"
 #include "sandbox/bind.h"
+#include "sandbox/template.h"
 #include "sandbox/workload.h"
 #include "tuning.h"
 
@@ -71,6 +72,6 @@ bool boot(struct error *err)
     umask(S_IWGRP | S_IWOTH);
     block_signals();
     return mounts_add_early(err) && fill_standard_descriptors(err) && load_modules(err) &&
-           tuning_apply(err) && nic_configure(err) && root_enter(err) && workload_setup(err) &&
-           bind_setup(err) && process_setup(err);
+           tuning_apply(err) && nic_configure(err) && template_load(err) && root_enter(err) &&
+           workload_setup(err) && bind_setup(err) && process_setup(err);
 }

@@ -10,9 +10,7 @@
 
 #include "common/core/memory.h"
 #include "kernel_file.h"
-
-/* The kernel's modules and a modprobe, on a disk of their own so that any root can have them. */
-#define SYSTEM "/run/warren/system"
+#include "layers.h"
 
 enum {
     NO_PROGRAMS = MS_NOSUID | MS_NODEV | MS_NOEXEC,
@@ -33,11 +31,6 @@ static const struct mount_point sandbox_mounts[] = {
     {"mqueue", "/dev/mqueue", "mqueue", NO_PROGRAMS, NULL},
     {"tmpfs", "/run", "tmpfs", MS_NOSUID | MS_NODEV, "mode=755,size=10%"},
     {"cgroup2", "/sys/fs/cgroup", "cgroup2", NO_PROGRAMS, NULL},
-};
-
-static const struct mount_point module_mounts[] = {
-    {"/dev/vdc", SYSTEM, "erofs", MS_RDONLY | MS_NOSUID | MS_NODEV, NULL},
-    {SYSTEM "/lib/modules", "/lib/modules", NULL, MS_BIND, NULL},
 };
 
 static const struct {
@@ -119,7 +112,12 @@ bool mounts_add_early(struct error *err)
 
 bool mounts_add_all(struct error *err)
 {
+    const struct mount_point module_mounts[] = {
+        {layers_system_device(), SYSTEM_FOLDER, "erofs", MS_RDONLY | MS_NOSUID | MS_NODEV, NULL},
+        {SYSTEM_FOLDER "/lib/modules", "/lib/modules", NULL, MS_BIND, NULL},
+    };
     return mounts_add_early(err) && add_each(sandbox_mounts, COUNT_OF(sandbox_mounts), err) &&
            add_missing_entries(err) && add_each(module_mounts, COUNT_OF(module_mounts), err) &&
-           kernel_file_write(AT_FDCWD, "/proc/sys/kernel/modprobe", SYSTEM "/bin/modprobe", err);
+           kernel_file_write(AT_FDCWD, "/proc/sys/kernel/modprobe", SYSTEM_FOLDER "/bin/modprobe",
+                             err);
 }

@@ -3,6 +3,9 @@
 
 #include "common/core/error.h"
 
+/* The kernel's modules and BusyBox, on a disk of their own so that any root can have them. */
+#define SYSTEM_FOLDER "/run/warren/system"
+
 struct mount_point {
     const char *source;
     const char *target;

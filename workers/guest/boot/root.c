@@ -11,11 +11,12 @@
 
 #include "device.h"
 #include "disk.h"
+#include "layers.h"
 #include "mounts.h"
 #include "sandbox/names.h"
+#include "sandbox/template.h"
 #include "sandbox/trust.h"
 
-#define IMAGE_FOLDER "/image"
 #define UPPER_FOLDER DISK_FOLDER "/upper"
 #define WORK_FOLDER DISK_FOLDER "/work"
 #define OVERLAY_FOLDER "/overlay"
@@ -23,13 +24,6 @@
 enum {
     ROOT_MODE = 0755,
 };
-
-static const struct mount_point image = {"/dev/vda", IMAGE_FOLDER, "erofs", MS_RDONLY, NULL};
-
-/* redirect_dir lets the image's folders be renamed, and xino gives all files one device number. */
-static const struct mount_point overlay = {"overlay", OVERLAY_FOLDER, "overlay", MS_NOATIME,
-                                           "lowerdir=" IMAGE_FOLDER ",upperdir=" UPPER_FOLDER
-                                           ",workdir=" WORK_FOLDER ",redirect_dir=on,xino=on"};
 
 static int initramfs = -1;
 
@@ -39,11 +33,23 @@ static bool disks_are_present(void *context)
            access("/dev/vdc", F_OK) == 0;
 }
 
+/* redirect_dir lets the image's folders be renamed, and xino gives all files one device number. */
+static bool mount_overlay(struct error *err)
+{
+    AUTO_BUFFER options = {0};
+    buffer_append_text(&options, "upperdir=" UPPER_FOLDER ",workdir=" WORK_FOLDER
+                                 ",redirect_dir=on,xino=on,lowerdir=");
+    layers_list(&options);
+    struct mount_point overlay = {"overlay", OVERLAY_FOLDER, "overlay", MS_NOATIME,
+                                  buffer_text(&options)};
+    return mounts_add(&overlay, err);
+}
+
 static bool enter_overlay(struct error *err)
 {
     bool disk_is_new = mkdir(UPPER_FOLDER, ROOT_MODE) == 0;
     mkdir(WORK_FOLDER, ROOT_MODE);
-    if (!mounts_add(&overlay, err)) {
+    if (!mount_overlay(err)) {
         return false;
     }
     if (chdir(OVERLAY_FOLDER) != 0 || mount(".", "/", NULL, MS_MOVE, NULL) != 0 ||
@@ -54,6 +60,7 @@ static bool enter_overlay(struct error *err)
         return false;
     }
     trust_setup();
+    template_make_workdir();
     return true;
 }
 
@@ -66,7 +73,7 @@ bool root_enter(struct error *err)
     if (!device_await(disks_are_present, NULL)) {
         return error_set(err, ERR_INTERNAL, "the VM lacks one of the disks vda, vdb and vdc");
     }
-    return mounts_add(&image, err) && disk_mount(err) && enter_overlay(err);
+    return layers_mount(err) && disk_mount(err) && enter_overlay(err);
 }
 
 bool root_rebuild(struct error *err)

@@ -5,7 +5,9 @@
 #include "common/core/map.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "sandbox/template.h"
 #include "sandbox/trust.h"
+#include "shell.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
@@ -50,6 +52,7 @@ char **environment_build(const struct user *user, const struct variable_list *sa
         {defaults, COUNT_OF(defaults)},
         {&terminal_type, command->terminal.columns > 0 ? 1 : 0},
         trust_variables(),
+        template_get()->config.env,
         *sandbox_variables,
         command->env,
     };
@@ -58,6 +61,11 @@ char **environment_build(const struct user *user, const struct variable_list *sa
         if (!merge(&variables, &layers[i], err)) {
             return NULL;
         }
+    }
+    const struct variable *path = map_get(&variables, "PATH");
+    struct variable kept_path = {SHELL_PATH_VARIABLE, path->value};
+    if (shell_needs_path(command)) {
+        map_put(&variables, kept_path.name, &kept_path);
     }
     return flatten(&variables);
 }

@@ -4,7 +4,7 @@
 #include "schemas/messages.h"
 
 /* A command's environment, as for execve, in one allocation for free(). Later wins: the defaults
- * for `user`, the sandbox's variables, the command's own. */
+ * for `user`, the template's variables, the sandbox's, the command's own. */
 char **environment_build(const struct user *user, const struct variable_list *sandbox_variables,
                          const struct command *command, struct error *err);
 

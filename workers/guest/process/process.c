@@ -21,7 +21,9 @@
 #include "environment.h"
 #include "output.h"
 #include "sandbox/identity.h"
+#include "sandbox/template.h"
 #include "sandbox/workload.h"
+#include "shell.h"
 #include "spawn.h"
 
 enum {
@@ -248,7 +250,11 @@ static struct process *launch(const char *id, const struct command *command, str
         return NULL;
     }
     AUTO_FREE struct process_info *info = describe_start(id, command, &user);
-    struct spawn_plan plan = {&info->command, &user, environment, enclosure_folder(enclosure)};
+    /* `base` has both shells, and is spared the look. */
+    AUTO_FREE struct command *substitute =
+        template_is_present() ? shell_substitute(&info->command) : NULL;
+    struct spawn_plan plan = {substitute != NULL ? substitute : &info->command, &user, environment,
+                              enclosure_folder(enclosure)};
     struct spawned spawned;
     if (!spawn(&plan, &spawned, err)) {
         enclosure_release(enclosure);

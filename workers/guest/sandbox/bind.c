@@ -19,12 +19,17 @@
 #include "common/core/text.h"
 #include "identity.h"
 #include "names.h"
+#include "startup.h"
+#include "template.h"
 #include "trust.h"
+#include "user.h"
 #include "workload.h"
 
 enum {
     NS_PER_SECOND = 1000000000,
     SEED_SIZE_MIN = 16,
+    /* Less than a worker waits for BIND. */
+    READY_PATIENCE_MS = 120000,
 };
 
 static int random_device = -1;
@@ -78,7 +83,7 @@ static bool fit_disk(uint64_t size, struct error *err)
     if (!disk_await_device(size, err)) {
         return false;
     }
-    return size > disk_size() ? disk_grow(err) : root_rebuild(err);
+    return size > disk_size() ? disk_grow(err) : (startup_undo(err) && root_rebuild(err));
 }
 
 static bool take_identity(const struct bind_request *request, struct error *err)
@@ -87,8 +92,9 @@ static bool take_identity(const struct bind_request *request, struct error *err)
     if (former != NULL && text_equal(former->sandbox_id, request->sandbox_id)) {
         return true;
     }
+    bool has_run = former != NULL || startup_has_begun();
     if (!fit_disk(request->disk_mib * MIB, err) || !names_assign(request->sandbox_id, err) ||
-        (former != NULL && !names_replace_boot_id(err))) {
+        (has_run && !names_replace_boot_id(err))) {
         return false;
     }
     identity_set(request);
@@ -108,10 +114,43 @@ static bool bind_guest(const struct bind_request *request, struct error *err)
     return workload_thaw(err);
 }
 
+static void answer(void *context, const struct error *err)
+{
+    stream_answer(context, NULL, err);
+}
+
+/* Its owner may have broken the start command, and must be able to get in and mend it. */
+static void answer_regardless(void *context, const struct error *err)
+{
+    answer(context, NULL);
+}
+
 void bind_serve(struct stream *stream, const void *request)
 {
     struct error err;
-    stream_answer(stream, NULL, bind_guest(request, &err) ? NULL : &err);
+    if (!bind_guest(request, &err)) {
+        answer(stream, &err);
+    } else if (startup_is_due()) {
+        startup_run(READY_PATIENCE_MS, answer_regardless, stream);
+    } else {
+        answer(stream, NULL);
+    }
+}
+
+void bind_serve_start_template(struct stream *stream, const void *request)
+{
+    const struct bind_request *start = request;
+    uint64_t timeout_ms = template_get()->config.ready_timeout_ms;
+    struct user user;
+    struct error err;
+    if (!set_clock(start->unix_time_ns, &err) || !reseed(start->seed, &err) ||
+        !user_find("", &user, &err)) {
+        answer(stream, &err);
+    } else if (startup_is_due()) {
+        startup_run(timeout_ms != 0 ? timeout_ms : READY_TIMEOUT_MS_DEFAULT, answer, stream);
+    } else {
+        answer(stream, NULL);
+    }
 }
 
 bool bind_rehearse(struct error *err)
@@ -163,11 +202,6 @@ static bool settle_and_flush(void *context, struct error *err)
     return settle(context, err) && disk_flush(err);
 }
 
-static void on_settled(void *context, const struct error *err)
-{
-    stream_answer(context, NULL, err);
-}
-
 static void freeze(struct stream *stream, work_fn then)
 {
     struct error err;
@@ -175,7 +209,7 @@ static void freeze(struct stream *stream, work_fn then)
         stream_close(stream, &err);
         return;
     }
-    work_run(then, on_settled, stream);
+    work_run(then, answer, stream);
 }
 
 void bind_serve_prepare_snapshot(struct stream *stream, const void *request)

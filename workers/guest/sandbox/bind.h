@@ -11,6 +11,7 @@ bool bind_rehearse(struct error *err);
 /* Methods: see methods.h. */
 void bind_serve(struct stream *stream, const void *request);
 void bind_serve_trust(struct stream *stream, const void *request);
+void bind_serve_start_template(struct stream *stream, const void *request);
 void bind_serve_set_clock(struct stream *stream, const void *request);
 void bind_serve_prepare_snapshot(struct stream *stream, const void *request);
 void bind_serve_freeze(struct stream *stream, const void *request);

@@ -11,6 +11,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "identity.h"
+#include "template.h"
 
 #define PASSWD_PATH "/etc/passwd"
 #define GROUP_PATH "/etc/group"
@@ -102,6 +103,51 @@ bool user_read(const char *passwd_path, const char *group_path, const char *name
     return true;
 }
 
+static bool find_group(const char *path, const char *name, gid_t *gid)
+{
+    uint64_t number = 0;
+    if (text_to_number(name, UINT32_MAX, &number) || text_equal(name, "root")) {
+        *gid = (gid_t)number;
+        return true;
+    }
+    FILE *table = open_table(path);
+    if (table == NULL) {
+        return false;
+    }
+    const struct group *group = NULL;
+    while ((group = fgetgrent(table)) != NULL) {
+        if (text_equal(group->gr_name, name)) {
+            *gid = group->gr_gid;
+            break;
+        }
+    }
+    fclose(table);
+    return group != NULL;
+}
+
+bool user_of_image(const char *words, struct user *user, struct error *err)
+{
+    AUTO_FREE char *name = text_copy(text_is_empty(words) ? "root" : words);
+    char *group = name;
+    strsep(&group, ":");
+    uint64_t uid = 0;
+    if (!user_read(PASSWD_PATH, GROUP_PATH, name, user, err)) {
+        if (!text_to_number(name, UINT32_MAX, &uid)) {
+            return false;
+        }
+        take_account(user, &(struct passwd){.pw_name = name, .pw_uid = (uid_t)uid});
+    }
+    if (text_is_empty(group)) {
+        return true;
+    }
+    if (!find_group(GROUP_PATH, group, &user->gid)) {
+        return error_set(err, ERR_NO_USER, "the group `%s` does not exist in the sandbox", group);
+    }
+    user->groups[0] = user->gid;
+    user->group_count = 1;
+    return true;
+}
+
 /* Changes whenever the file is written or replaced. */
 struct file_version {
     ino_t inode;
@@ -122,18 +168,24 @@ bool user_find(const char *name, struct user *user, struct error *err)
 {
     /* Nearly every request names the same user, and two stat calls cost far less than parsing. */
     static struct user last;
+    static char last_name[LABEL_MAX + 1];
     static struct file_version last_versions[2];
 
+    const char *images_user = template_get()->config.user;
+    if (text_is_empty(name) && identity_get() != NULL) {
+        name = identity_get()->default_user;
+    }
     if (text_is_empty(name)) {
-        const struct bind_request *identity = identity_get();
-        bool has_default = identity != NULL && !text_is_empty(identity->default_user);
-        name = has_default ? identity->default_user : "root";
+        name = text_is_empty(images_user) ? "root" : images_user;
     }
     struct file_version versions[2] = {version_of(PASSWD_PATH), version_of(GROUP_PATH)};
-    if (!text_equal(name, last.name) || memcmp(versions, last_versions, sizeof(versions)) != 0) {
-        if (!user_read(PASSWD_PATH, GROUP_PATH, name, &last, err)) {
+    if (!text_equal(name, last_name) || memcmp(versions, last_versions, sizeof(versions)) != 0) {
+        if (text_equal(name, images_user) ? !user_of_image(name, user, err)
+                                          : !user_read(PASSWD_PATH, GROUP_PATH, name, user, err)) {
             return false;
         }
+        last = *user;
+        text_store(last_name, sizeof(last_name), name);
         memcpy(last_versions, versions, sizeof(versions));
     }
     *user = last;
@@ -145,6 +197,9 @@ char *user_resolve_path(const struct user *user, const char *path)
     const struct bind_request *identity = identity_get();
     if (text_is_empty(path) && identity != NULL) {
         path = identity->default_cwd;
+    }
+    if (text_is_empty(path)) {
+        path = template_get()->config.workdir;
     }
     if (text_is_empty(path) || text_equal(path, "~")) {
         return text_copy(user->home);

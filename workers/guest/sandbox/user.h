@@ -28,6 +28,9 @@ bool user_find(const char *name, struct user *user, struct error *err);
 bool user_read(const char *passwd_path, const char *group_path, const char *name, struct user *user,
                struct error *err);
 
+/* As an image's USER names one: a name or any number, and perhaps `:` and a group. Empty: root. */
+bool user_of_image(const char *words, struct user *user, struct error *err);
+
 /* An absolute form of `path`, for free(). A relative path, `~` and `~/...` start at the user's
  * home. An empty path is the sandbox's default folder, or else that home. */
 char *user_resolve_path(const struct user *user, const char *path);

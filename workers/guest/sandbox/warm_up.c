@@ -13,6 +13,7 @@
 #include "identity.h"
 #include "process/control.h"
 #include "process/process.h"
+#include "startup.h"
 #include "user.h"
 
 #define PROCESS_ID "warm-up"
@@ -106,7 +107,7 @@ static bool begin(struct stream *stream, struct error *err)
 void warm_up_serve(struct stream *stream, const void *request)
 {
     struct error err;
-    if (identity_get() != NULL) {
+    if (identity_get() != NULL || startup_has_begun()) {
         /* The snapshot holds a workload, which must stay frozen until BIND. */
         stream_close(stream, NULL);
     } else if (!begin(stream, &err)) {

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "boot/device.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "kernel_file.h"
@@ -93,6 +94,18 @@ static bool is_empty(void)
     struct kernel_text storage;
     const char *events = kernel_file_read(folder, "cgroup.events", &storage);
     return !text_is_empty(events) && kernel_text_number(events, "populated ") == 0;
+}
+
+static bool has_emptied(void *context)
+{
+    return is_empty();
+}
+
+bool workload_kill(struct error *err)
+{
+    return kernel_file_write(folder, "cgroup.kill", "1", err) &&
+           (device_await(has_emptied, NULL) ||
+            error_set(err, ERR_INTERNAL, "some processes outlived SIGKILL"));
 }
 
 static bool set_freezer(bool on, struct error *err)

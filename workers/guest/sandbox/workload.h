@@ -24,3 +24,6 @@ void workload_await_frozen(void);
 
 bool workload_thaw(struct error *err);
 bool workload_is_frozen(void);
+
+/* Kills every process, and blocks until they have gone. */
+bool workload_kill(struct error *err);
