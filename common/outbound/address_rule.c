@@ -117,6 +117,30 @@ bool network_of_address(const struct sockaddr *address, struct network *network)
     return normalise(address, network->address);
 }
 
+struct address_text address_text(const struct network *network)
+{
+    struct address_text result;
+    bool is_ipv4 = network_contains(&all_ipv4, network->address);
+    inet_ntop(is_ipv4 ? AF_INET : AF_INET6, network->address + (is_ipv4 ? IPV4_OFFSET : 0),
+              result.text, sizeof(result.text));
+    return result;
+}
+
+socklen_t address_of_network(const struct network *network, uint16_t port,
+                             struct sockaddr_storage *address)
+{
+    if (network_contains(&all_ipv4, network->address)) {
+        struct sockaddr_in ipv4 = {.sin_family = AF_INET, .sin_port = htons(port)};
+        memcpy(&ipv4.sin_addr, network->address + IPV4_OFFSET, IPV4_SIZE);
+        memcpy(address, &ipv4, sizeof(ipv4));
+        return sizeof(ipv4);
+    }
+    struct sockaddr_in6 ipv6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
+    memcpy(&ipv6.sin6_addr, network->address, IPV6_SIZE);
+    memcpy(address, &ipv6, sizeof(ipv6));
+    return sizeof(ipv6);
+}
+
 static const char *kind_of(const uint8_t *address)
 {
     for (size_t i = 0; i < COUNT_OF(ranges); i++) {
@@ -130,23 +154,19 @@ static const char *kind_of(const uint8_t *address)
 bool address_rule_check(const struct address_rule *rule, const struct sockaddr *address,
                         bool is_own, struct error *err)
 {
-    uint8_t bytes[IPV6_SIZE] = {0};
-    if (!normalise(address, bytes)) {
+    struct network judged;
+    if (!network_of_address(address, &judged)) {
         return error_set(err, ERR_FORBIDDEN, "only IP addresses may be dialled");
     }
     for (size_t i = 0; i < rule->allowed_count; i++) {
-        if (network_contains(&rule->allowed[i], bytes)) {
+        if (network_contains(&rule->allowed[i], judged.address)) {
             return true;
         }
     }
-    const char *kind = kind_of(bytes);
+    const char *kind = kind_of(judged.address);
     if (kind == NULL && !is_own) {
         return true;
     }
-    char text[INET6_ADDRSTRLEN];
-    bool is_ipv4 = network_contains(&all_ipv4, bytes);
-    inet_ntop(is_ipv4 ? AF_INET : AF_INET6, bytes + (is_ipv4 ? IPV4_OFFSET : 0), text,
-              sizeof(text));
     return error_set(err, ERR_FORBIDDEN, "%s is %s address, which the operator has not allowed",
-                     text, kind != NULL ? kind : "this host's own");
+                     address_text(&judged).text, kind != NULL ? kind : "this host's own");
 }

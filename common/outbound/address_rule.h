@@ -2,6 +2,7 @@
  * allows. Judge the address that is really dialled, never a name. Pure. */
 #pragma once
 
+#include <netinet/in.h>
 #include <stdint.h>
 #include <sys/socket.h>
 
@@ -32,6 +33,16 @@ bool network_of_address(const struct sockaddr *address, struct network *network)
 
 /* `address` is IPV6_SIZE bytes. */
 bool network_contains(const struct network *network, const uint8_t *address);
+
+struct address_text {
+    char text[INET6_ADDRSTRLEN];
+};
+
+struct address_text address_text(const struct network *network);
+
+/* The network's address, as IPv4 if it is one. Returns the size of the result. */
+socklen_t address_of_network(const struct network *network, uint16_t port,
+                             struct sockaddr_storage *address);
 
 /* `allowed` lists addresses and networks such as 10.1.0.0/16, with commas between them. */
 bool address_rule_parse(const char *allowed, struct address_rule *rule, struct error *err);

@@ -78,6 +78,10 @@ struct verdict {
 bool policy_judge(const struct policy *policy, const struct question *question,
                   struct verdict *verdict);
 
+/* Asks the ceilings alone, as for the sandbox's own proxy. Without a port, it is a lookup. */
+bool policy_judge_ceilings(const struct policy *policy, const struct question *question,
+                           struct verdict *verdict);
+
 /* For refusals that no rule of a policy makes. Returns false. */
 PRINTF_LIKE(3)
 bool verdict_refuse(struct verdict *verdict, const char *rule, const char *format, ...);
