@@ -2,18 +2,15 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
 from harness import wait_until
+from harness.host import AS_ORDINARY_USER, is_host_root
 from harness.lone_worker import LoneWorker, Refusal
 from snapshot_tools import COUNT, START_COUNTER, access_in, flip_bit
 
 MIB = 1 << 20
-# It can reach the test's files, but has no right to other processes.
-AS_ORDINARY_USER = ["setpriv", "--reuid=4242", "--regid=4242", "--clear-groups"]
-AS_ORDINARY_USER += ["--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
 
 
 @pytest.fixture(scope="module")
@@ -194,7 +191,7 @@ def test_all_that_it_is_based_on_travels(worker, counting, tmp_path):
     access = access_in(tmp_path, counting)
     worker.order("UPLOAD_SNAPSHOT", snapshot_id=counting["id"], access=access)
     other = LoneWorker(tmp_path / "other", cache=tmp_path / "empty")
-    if "4294967295" in Path("/proc/self/uid_map").read_text():  # we are the host's root
+    if is_host_root():
         other.command[:0] = AS_ORDINARY_USER
     with other:
         flip_bit(tmp_path / "memory", 1000)

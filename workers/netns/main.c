@@ -53,7 +53,8 @@ static bool keep_id(const char *map_path, unsigned id)
     return write_setting(map_path, map);
 }
 
-/* An ordinary user gets the right to make one from a user namespace, and keeps their ids in it. */
+/* An ordinary user gets the right to make one from a user namespace, and keeps their ids in it.
+ * Root cannot do that: its VMMs run as other users, whom such a namespace would lack. */
 static void enter_new_namespace(void)
 {
     if (unshare(CLONE_NEWNET) == 0) {
@@ -61,7 +62,7 @@ static void enter_new_namespace(void)
     }
     uid_t uid = geteuid();
     gid_t gid = getegid();
-    if (errno != EPERM || unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0 ||
+    if (errno != EPERM || uid == 0 || unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0 ||
         !write_setting("/proc/self/setgroups", "deny") || !keep_id("/proc/self/uid_map", uid) ||
         !keep_id("/proc/self/gid_map", gid)) {
         give_up("cannot make a network namespace: %s. Run the worker as root, with CAP_SYS_ADMIN "

@@ -8,6 +8,24 @@ from pathlib import Path
 VMM_NAMES = ("qemu-system", "firecracker")
 
 
+def after(script: str, *namespaces: str) -> list[str]:
+    """Goes before a command, which then runs in new namespaces that `script` has set up."""
+    return ["unshare", *namespaces, "sh", "-ec", f'{script}; exec "$@"', "sh"]
+
+
+# It can reach the test's files, but has no right to other processes. As on most hosts, everyone
+# may open its /dev/net/tun.
+AS_ORDINARY_USER = [
+    *after("mount -t tmpfs none /dev/net; mknod -m 666 /dev/net/tun c 10 200", "--mount"),
+    *("setpriv", "--reuid=4242", "--regid=4242", "--clear-groups"),
+    *("--inh-caps=+dac_override", "--ambient-caps=+dac_override"),
+]
+
+
+def is_host_root() -> bool:
+    return os.geteuid() == 0 and str(2**32 - 1) in Path("/proc/self/uid_map").read_text()
+
+
 @dataclass(frozen=True)
 class HostState:
     """Equal before and after work that leaks nothing, if pools are off (a pool's VMs come and go).

@@ -87,6 +87,9 @@ static void a_restore_prefers_a_copy_and_needs_a_compatible_host(void **state)
     snapshot.description.compatibility = "y";
     assert_null(placement_choose_for(hosts, 2, &spec, &snapshot, &err));
     assert_int_equal(err.code, ERR_SNAPSHOT_INCOMPATIBLE);
+    infos[0].former_compatibility = "y";
+    assert_ptr_equal(placement_choose_for(hosts, 2, &spec, &snapshot, &err), &other);
+    snapshot.description.compatibility = "z";
     snapshot.description.disk_only = true;
     assert_ptr_equal(placement_choose_for(hosts, 2, &spec, &snapshot, &err), &other);
 }
