@@ -2331,6 +2331,20 @@ components:
         problem: {type: [string, "null"], description: Why it takes no work.}
         vmm: {type: string}
         accelerator: {enum: [kvm, emulation]}
+        vmm_version: {type: [string, "null"]}
+        cpu_model: {type: [string, "null"]}
+        snapshot_compatibility:
+          type: string
+          description: Hosts with the same tag can run each other's snapshots.
+        confinement:
+          type: object
+          description: What the host does for each VMM.
+          required: [own_user, jail, cgroup, disk_limits]
+          properties:
+            own_user: {type: boolean, description: No other VM has its uid.}
+            jail: {type: boolean, description: It has a root and namespaces of its own.}
+            cgroup: {type: boolean, description: "Its memory, CPU and threads are limited."}
+            disk_limits: {type: boolean, description: Its cgroup also limits its disk's rates.}
         memory_mib: {type: integer}
         used_memory_mib: {type: integer}
         vcpus: {type: integer}

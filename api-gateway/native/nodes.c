@@ -29,6 +29,13 @@ static json_t *view_pools(const struct pool_status_list *pools)
     return views;
 }
 
+static json_t *view_confinement(const struct confinement_info *confinement)
+{
+    return json_pack("{s:b, s:b, s:b, s:b}", "own_user", confinement->own_user, "jail",
+                     confinement->jail, "cgroup", confinement->cgroup, "disk_limits",
+                     confinement->disk_limits);
+}
+
 static json_t *view_node(const struct node_status *node)
 {
     const struct node_info *info = &node->record.info;
@@ -42,6 +49,10 @@ static json_t *view_node(const struct node_status *node)
     json_object_set_new(view, "problem", json_of_text_or_null(node->problem));
     json_object_set_new(view, "vmm", json_of_text(info->vmm));
     json_object_set_new(view, "accelerator", json_of_text(info->accelerator));
+    json_object_set_new(view, "vmm_version", json_of_text_or_null(info->vmm_version));
+    json_object_set_new(view, "cpu_model", json_of_text_or_null(info->cpu_model));
+    json_object_set_new(view, "snapshot_compatibility", json_of_text(info->compatibility));
+    json_object_set_new(view, "confinement", view_confinement(&info->confinement));
     json_object_set_new(view, "memory_mib", json_of_number(info->memory_mib));
     json_object_set_new(view, "used_memory_mib", json_of_number(node->used_memory_mib));
     json_object_set_new(view, "vcpus", json_of_number(info->vcpus));

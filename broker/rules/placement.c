@@ -148,19 +148,27 @@ bool placement_reaches(const struct host *host, const struct snapshot_record *sn
     return snapshot->durable || holds_copy(host, snapshot);
 }
 
-static bool explain_unrestorable(const struct snapshot_record *snapshot, bool is_reached,
-                                 struct error *err)
+/* `unfit` is one of the hosts that could get the snapshot and not run it, or NULL. */
+static bool explain_unrestorable(const struct snapshot_record *snapshot,
+                                 const struct node_info *unfit, struct error *err)
 {
     const char *id = snapshot->description.id;
-    if (!is_reached) {
+    if (unfit == NULL) {
         return error_set(err, ERR_SNAPSHOT_MISSING,
                          "snapshot %s is missing: it never reached the blob store, and no host of "
                          "the cluster has a copy",
                          id);
     }
+    const char *taken_with = snapshot->description.taken_with;
     return error_set(err, ERR_SNAPSHOT_INCOMPATIBLE,
-                     "snapshot %s is incompatible with every host: it needs `%s`", id,
-                     snapshot->description.compatibility);
+                     "snapshot %s is incompatible with every host%s: it needs %s (tag %.12s), and "
+                     "%s, for one, has %s %s (%s) on %s (tag %.12s). The tag also covers the VMM's "
+                     "build and the CPU's features",
+                     id, snapshot->durable ? "" : " that has a copy",
+                     text_is_empty(taken_with) ? "another VMM or CPU" : taken_with,
+                     snapshot->description.compatibility, unfit->name, unfit->vmm,
+                     unfit->vmm_version, unfit->accelerator, unfit->cpu_model,
+                     unfit->compatibility);
 }
 
 static bool is_compatible(const struct node_info *host, const struct snapshot_description *snapshot)
@@ -178,14 +186,14 @@ struct host *placement_choose_for(struct host *const *hosts, size_t count,
     struct host *best = NULL;
     uint64_t best_score = 0;
     enum fit best_fit = FIT_NO_HOST;
-    bool is_reached = false;
+    const struct node_info *unfit = NULL;
     for (size_t i = 0; i < count; i++) {
         struct host *host = hosts[i];
         if (!placement_reaches(host, snapshot)) {
             continue;
         }
-        is_reached = true;
         if (!is_compatible(host->info, description)) {
+            unfit = host->info;
             continue;
         }
         enum fit fit = fit_of(host, spec);
@@ -197,11 +205,15 @@ struct host *placement_choose_for(struct host *const *hosts, size_t count,
         }
     }
     if (best == NULL && best_fit == FIT_NO_HOST && count > 0) {
-        explain_unrestorable(snapshot, is_reached, err);
+        explain_unrestorable(snapshot, unfit, err);
     } else if (best == NULL) {
         explain(best_fit, spec, &(struct template_choice){.name = STOCK_TEMPLATE}, err);
         if (!snapshot->durable) {
             error_wrap(err, "snapshot %s is not durable yet, so it needs its own host",
+                       description->id);
+        } else if (unfit != NULL) {
+            error_wrap(err,
+                       "snapshot %s needs its own VMM and CPU, and of the hosts that have them",
                        description->id);
         }
     }

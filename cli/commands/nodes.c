@@ -32,6 +32,22 @@ static const char *status_of(const json_t *node)
     return json_is_true(json_object_get(node, "ready")) ? "ready" : "starting";
 }
 
+static void add_confinement(struct table *table, const json_t *confinement)
+{
+    static const struct {
+        const char *field;
+        const char *word;
+    } layers[] = {
+        {"own_user", "uid"}, {"jail", "jail"}, {"cgroup", "cgroup"}, {"disk_limits", "io"}};
+    AUTO_BUFFER words = {0};
+    for (size_t i = 0; i < COUNT_OF(layers); i++) {
+        if (json_is_true(json_object_get(confinement, layers[i].field))) {
+            buffer_printf(&words, "%s%s", words.size > 0 ? "," : "", layers[i].word);
+        }
+    }
+    table_add(table, "%s", buffer_text(&words));
+}
+
 static void add_row(struct table *table, const json_t *node)
 {
     AUTO_BUFFER labels = {0};
@@ -49,6 +65,9 @@ static void add_row(struct table *table, const json_t *node)
               phrase_of_size((uint64_t)answer_number(node, "used_memory_mib") * MIB).text,
               phrase_of_size((uint64_t)answer_number(node, "memory_mib") * MIB).text);
     table_add(table, "%s", buffer_text(&labels));
+    table_add(table, "%s", answer_text(node, "vmm_version"));
+    table_add(table, "%s", answer_text(node, "cpu_model"));
+    add_confinement(table, json_object_get(node, "confinement"));
     if (answer_number(node, "strays") > 0) {
         table_add(table, "runs %" PRId64 " unlisted sandboxes", answer_number(node, "strays"));
     } else {
@@ -58,8 +77,9 @@ static void add_row(struct table *table, const json_t *node)
 
 static int list(const struct arguments *arguments)
 {
-    static const char *const headings[] = {"NAME",   "STATUS", "RUNTIME", "SANDBOXES",
-                                           "MEMORY", "LABELS", "PROBLEM", NULL};
+    static const char *const headings[] = {"NAME",        "STATUS",  "RUNTIME",     "SANDBOXES",
+                                           "MEMORY",      "LABELS",  "VMM VERSION", "CPU",
+                                           "CONFINEMENT", "PROBLEM", NULL};
     return listing_show("/v1/nodes?", headings, add_row);
 }
 
@@ -162,6 +182,7 @@ static const struct command_definition *const subcommands[] = {
 
 const struct command_definition node_command = {
     .name = "node",
+    .alias = "nodes",
     .summary = "Manage the cluster's hosts",
     .subcommands = subcommands,
 };

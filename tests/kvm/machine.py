@@ -142,6 +142,8 @@ class EmulatedHost:
             "LANG": "C.UTF-8",
             "WARREN_BUILD": str(BUILD),
             "WARREN_CACHE": "/var/cache/warren",
+            # Emulated, its vector and carry-less instructions are slower than doing without.
+            "OPENSSL_ia32cap": "~0x1000020200000000:0",
             "PYTEST_ADDOPTS": "-p no:cacheprovider",
             **self.machine.env,
         }

@@ -4,7 +4,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "common/core/memory.h"
 #include "confine.h"
 
 /* Every right of Landlock's first version. The seccomp filter covers those added since. */
@@ -12,7 +11,7 @@
 #define FILE_RIGHTS (LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_EXECUTE)
 #define FOLDER_RIGHTS (FILE_RIGHTS | LANDLOCK_ACCESS_FS_READ_DIR)
 
-static const char *const readable[] = {
+const char *const confine_readable[] = {
     "/usr",
     "/lib",
     "/lib64",
@@ -20,6 +19,7 @@ static const char *const readable[] = {
     "/dev/urandom",
     "/sys/devices/system/cpu",
     "/sys/kernel/mm/transparent_hugepage",
+    NULL,
 };
 
 /* A path that this host lacks needs no rule. */
@@ -50,9 +50,9 @@ bool confine_files(const char *program)
     if (ruleset < 0) {
         return false;
     }
-    bool confined = allow_reading(ruleset, program);
-    for (size_t i = 0; confined && i < COUNT_OF(readable); i++) {
-        confined = allow_reading(ruleset, readable[i]);
+    bool confined = allow_reading(ruleset, program) && allow_reading(ruleset, JAIL_PRELOAD);
+    for (const char *const *path = confine_readable; confined && *path != NULL; path++) {
+        confined = allow_reading(ruleset, *path);
     }
     confined = confined && syscall(SYS_landlock_restrict_self, ruleset, 0) == 0;
     close(ruleset);

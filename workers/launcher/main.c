@@ -1,4 +1,5 @@
-/* warren-launcher UID GID PROGRAM [ARGUMENT...]
+/* warren-launcher [--jail] UID GID PROGRAM [ARGUMENT...]
+ * warren-launcher --try-jail
  *
  * Gives up every privilege, in stages, and becomes the VMM. The worker has filled the descriptors
  * of slots.h, and reads stderr into the message with which a failed start is reported. */
@@ -8,8 +9,10 @@
 #include <grp.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -106,8 +109,25 @@ static void pass_gate(void)
     close(SLOT_GATE);
 }
 
+/* Whether this host lets a worker make jails: the pid namespace is the worker's part. */
+static int try_jail(void)
+{
+    require(unshare(CLONE_NEWPID) == 0, "make a pid namespace");
+    require(confine_in_jail(-1), "make a jail");
+    return EXIT_SUCCESS;
+}
+
 int main(int argc, char **argv)
 {
+    const char *option = argc > 1 ? argv[1] : "";
+    if (strcmp(option, "--try-jail") == 0) {
+        return try_jail();
+    }
+    bool jailed = strcmp(option, "--jail") == 0;
+    if (jailed) {
+        argc--;
+        argv++;
+    }
     if (argc <= ARGUMENT_PROGRAM) {
         errx(EXIT_NOT_LAUNCHED, "only warren-worker runs this program");
     }
@@ -121,6 +141,7 @@ int main(int argc, char **argv)
     lower_limit(RLIMIT_NOFILE, OPEN_FILES_MAX);
     lower_limit(RLIMIT_FSIZE, DISK_MIB_MAX * MIB);
     enter_network();
+    require(!jailed || confine_in_jail(SLOT_PRELOAD), "make a jail");
     drop_privileges((uid_t)strtoul(argv[ARGUMENT_UID], NULL, 10),
                     (gid_t)strtoul(argv[ARGUMENT_GID], NULL, 10));
     admit_later_workers();
@@ -128,6 +149,7 @@ int main(int argc, char **argv)
     require(confine_system_calls(), "restrict system calls");
     pass_gate();
 
-    execve(program, argv + ARGUMENT_PROGRAM, (char *[]){preload, NULL});
+    execve(program, argv + ARGUMENT_PROGRAM,
+           (char *[]){jailed ? "LD_PRELOAD=" JAIL_PRELOAD : preload, NULL});
     err(EXIT_NOT_LAUNCHED, "cannot run %s", program);
 }

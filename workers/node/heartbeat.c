@@ -7,6 +7,7 @@
 #include "common/core/text.h"
 #include "common/host/id.h"
 #include "common/host/settings.h"
+#include "confine/confine.h"
 #include "identity.h"
 #include "membership.h"
 #include "network/host.h"
@@ -97,6 +98,12 @@ static struct node_info describe_node(void)
         .max_sandboxes = capacity.limit.vms,
         .templates = survey_templates(),
         .version = WARREN_VERSION,
+        .vmm_version = vmm_host.version.text,
+        .cpu_model = vmm_host.cpu_model,
+        .confinement = {.own_user = confine_host.own_user,
+                        .jail = confine_host.jail,
+                        .cgroup = confine_host.cgroup,
+                        .disk_limits = confine_host.disk_limits},
         .compatibility = vmm_compatibility(vmm_host.nic),
         .former_compatibility = vmm_compatibility(false),
         .has_network = vmm_host.nic,

@@ -24,7 +24,7 @@ static bool adopt(void *context, const char *name, struct error *err)
     struct error why;
     sandbox->vm = vm_adopt(folder, sandbox_on_vm_end, sandbox, &why);
     if (sandbox->vm == NULL) {
-        sandbox_fail(sandbox, END_VMM_EXITED, &why);
+        sandbox_fail(sandbox, vm_end_reason_of(&why), &why);
         return vmm_remove(folder, err);
     }
     if (claim->nic) {

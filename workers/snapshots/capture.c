@@ -320,6 +320,7 @@ static void begin(struct sandbox *sandbox, const void *order)
         .disk_mib = claim->disk_mib,
         .disk_only = capture->order->disk_only,
         .compatibility = claim->compatibility,
+        .taken_with = vmm_describe(claim->compatibility),
         .default_user = claim->default_user,
         .nic = claim->nic,
     };

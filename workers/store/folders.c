@@ -117,6 +117,7 @@ bool folder_visit(const char *folder, entry_fn visit, void *context, struct erro
 struct discarded {
     TAILQ_ENTRY(discarded) link;
     char *path;
+    release_fn release;
 };
 
 static TAILQ_HEAD(, discarded) discards = TAILQ_HEAD_INITIALIZER(discards);
@@ -124,7 +125,8 @@ static TAILQ_HEAD(, discarded) discards = TAILQ_HEAD_INITIALIZER(discards);
 static bool remove_discarded(void *context, struct error *err)
 {
     const struct discarded *tree = context;
-    return folder_remove(tree->path, err);
+    return (tree->release == NULL || tree->release(tree->path, err)) &&
+           folder_remove(tree->path, err);
 }
 
 static void on_removed(void *context, const struct error *err)
@@ -143,8 +145,14 @@ static void on_removed(void *context, const struct error *err)
 
 void folder_discard(char *path)
 {
+    folder_discard_after(path, NULL);
+}
+
+void folder_discard_after(char *path, release_fn release)
+{
     struct discarded *tree = NEW(struct discarded);
     tree->path = path;
+    tree->release = release;
     TAILQ_INSERT_TAIL(&discards, tree, link);
     if (TAILQ_FIRST(&discards) == tree) {
         work_run(remove_discarded, on_removed, tree);

@@ -5,6 +5,7 @@
 #include "common/host/id.h"
 #include "common/host/settings.h"
 #include "common/stream/mux.h"
+#include "confine/confine.h"
 #include "store/folders.h"
 
 enum {
@@ -89,10 +90,14 @@ static void blame_guest(struct vm *vm, const char *what, const struct error *cau
     vm_end(vm, END_GUEST_FAILED, &why);
 }
 
+enum end_reason vm_end_reason_of(const struct error *why)
+{
+    return text_equal(why->detail, VMM_OUT_OF_MEMORY_DETAIL) ? END_OUT_OF_MEMORY : END_VMM_EXITED;
+}
+
 static void blame_vmm(struct vm *vm, const struct error *why)
 {
-    bool out_of_memory = text_equal(why->detail, VMM_OUT_OF_MEMORY_DETAIL);
-    vm_end(vm, out_of_memory ? END_OUT_OF_MEMORY : END_VMM_EXITED, why);
+    vm_end(vm, vm_end_reason_of(why), why);
 }
 
 static void on_vmm_exit(void *context, const struct error *why)
@@ -117,7 +122,7 @@ static void release(struct vm *vm)
 void vm_free(struct vm *vm)
 {
     if (vm != NULL) {
-        folder_discard(TAKE(vm->folder));
+        folder_discard_after(TAKE(vm->folder), confine_release);
         release(vm);
     }
 }

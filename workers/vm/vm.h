@@ -48,3 +48,6 @@ void vm_end(struct vm *vm, enum end_reason reason, const struct error *why);
 
 /* Also removes the folder, in the background. Takes NULL. */
 void vm_free(struct vm *vm);
+
+/* For a VMM that has gone by itself, such as one that vm_adopt did not find. */
+enum end_reason vm_end_reason_of(const struct error *why);

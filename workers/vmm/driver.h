@@ -3,14 +3,16 @@
 
 #include <uv.h>
 
+#include "confine/confine.h"
 #include "vmm.h"
 
 struct vmm {
     const struct vmm_driver *driver;
     void *driver_state;
     char *folder;
-    struct vmm_spec spec;     /* owns its paths; empty if adopted */
-    struct namespace network; /* ready for `launch`, if the spec has a NIC */
+    struct vmm_spec spec;           /* owns its paths; empty if adopted */
+    struct namespace network;       /* ready for `launch`, if the spec has a NIC */
+    struct confinement confinement; /* ready for `launch`, and for `attach` */
 
     /* The rest is vmm.c's own. */
     int pidfd;
@@ -18,6 +20,7 @@ struct vmm {
     uv_poll_t exit_watch;
     struct console *console;
     bool launching; /* the thread pool has it */
+    bool starting;  /* its first call has not completed */
     bool killed;
     struct error failure; /* why vmm.c ended it, if it did */
     done_fn done;
@@ -28,7 +31,8 @@ struct vmm {
 
 struct vmm_driver {
     const char *name;
-    /* Finds the program, and appends what saved states depend on: version, devices, arguments. */
+    /* Finds the program, and appends what saved states depend on: version, devices, arguments. Sets
+     * vmm_host.version and confine_host.jail. */
     bool (*setup)(struct buffer *fingerprint, struct error *err);
     /* Appends what else they depend on if the guest has a NIC. */
     void (*describe_nic)(struct buffer *fingerprint);

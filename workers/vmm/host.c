@@ -2,37 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
-#include <string.h>
 #include <uv.h>
 
 #include "common/core/memory.h"
-#include "common/core/text.h"
-
-/* The first CPU's line for `field`, from its colon on, with a space for its newline. */
-static char *cpu_field(const char *field)
-{
-    FILE *cpuinfo = fopen("/proc/cpuinfo", "re");
-    AUTO_FREE char *line = NULL;
-    size_t capacity = 0;
-    char *value = NULL;
-    while (cpuinfo != NULL && value == NULL && getline(&line, &capacity, cpuinfo) > 0) {
-        const char *rest = text_after(line, field);
-        if (rest != NULL && rest[0] == '\t') {
-            value = text_format("%.*s ", (int)strcspn(rest, "\n"), rest);
-        }
-    }
-    if (cpuinfo != NULL) {
-        fclose(cpuinfo);
-    }
-    return value == NULL ? text_copy("") : value;
-}
+#include "common/host/cpu.h"
 
 bool host_has_kvm(struct error *why_not)
 {
-    /* Some paravirtual hosts have a /dev/kvm that cannot run an ordinary guest. */
-    AUTO_FREE char *flags = cpu_field("flags");
-    if (strstr(flags, " vmx ") == NULL && strstr(flags, " svm ") == NULL) {
+    if (!cpu_can_virtualise("")) {
         return error_set(why_not, ERR_UNSUPPORTED, "the CPU has neither vmx nor svm");
     }
     AUTO_CLOSE int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
@@ -43,7 +20,7 @@ void host_describe_cpu(struct buffer *out)
 {
     static const char *const fields[] = {"vendor_id", "cpu family", "model", "model name", "flags"};
     for (size_t i = 0; i < COUNT_OF(fields); i++) {
-        AUTO_FREE char *value = cpu_field(fields[i]);
+        AUTO_FREE char *value = cpu_line("", fields[i]);
         buffer_printf(out, "%s%s\n", fields[i], value);
     }
 }

@@ -3,7 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
-#include <pwd.h>
+#include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -16,65 +17,21 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/file.h"
+#include "common/host/program.h"
 #include "common/host/settings.h"
 #include "process.h"
 #include "store/folders.h"
 
 enum {
     PRELOAD_SIZE_MAX = 1024 * 1024,
-    UID_MAP_SIZE_MAX = 16 * 1024,
-    LAUNCHER_ARGUMENTS = 3,
+    LAUNCHER_ARGUMENTS_MAX = 4,
 };
 
 static struct {
     char *path;
-    char *uid;
-    char *gid;
     int preload;
+    bool jails;
 } launcher;
-
-/* Root in a user namespace may be the only user there is. */
-static bool is_mapped(uid_t uid)
-{
-    AUTO_BUFFER map = {0};
-    struct error err;
-    if (!file_read("/proc/self/uid_map", UID_MAP_SIZE_MAX, &map, &err)) {
-        return true;
-    }
-    char *cursor = (char *)buffer_text(&map);
-    for (unsigned long count = 1; count > 0;) {
-        unsigned long first = strtoul(cursor, &cursor, 10);
-        strtoul(cursor, &cursor, 10);
-        count = strtoul(cursor, &cursor, 10);
-        if (uid >= first && uid - first < count) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool choose_user(struct error *err)
-{
-    uid_t uid = geteuid();
-    gid_t gid = getegid();
-    if (uid == 0) {
-        const struct passwd *user = getpwnam(settings.vmm_user);
-        if (user == NULL || user->pw_uid == 0) {
-            return error_invalid(err, "vmm_user", "--vmm-user: `%s` is not an unprivileged user",
-                                 settings.vmm_user);
-        }
-        if (is_mapped(user->pw_uid)) {
-            uid = user->pw_uid;
-            gid = user->pw_gid;
-        } else {
-            log_warn("this user namespace lacks `%s`: VMMs keep our user, without capabilities",
-                     settings.vmm_user);
-        }
-    }
-    launcher.uid = text_format("%u", uid);
-    launcher.gid = text_format("%u", gid);
-    return true;
-}
 
 /* A sealed copy in memory is one that the VMM can load, whoever may read the original. */
 static bool load_preload(struct error *err)
@@ -101,17 +58,51 @@ bool launch_setup(struct error *err)
     if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) < 0) {
         log_warn("this kernel has no Landlock: a VMM can read whatever its user can");
     }
-    return choose_user(err) && load_preload(err);
+    return load_preload(err);
+}
+
+static bool can_jail(struct error *why_not)
+{
+    if (text_equal(settings.vmm_jail, "off")) {
+        return error_set(why_not, ERR_UNSUPPORTED, "--vmm-jail is off");
+    }
+    if (geteuid() != 0) {
+        return error_set(why_not, ERR_UNSUPPORTED, "the worker is not root");
+    }
+    AUTO_BUFFER output = {0};
+    return program_run((char *[]){launcher.path, "--try-jail", NULL}, &output, why_not);
+}
+
+bool launch_setup_jail(struct error *err)
+{
+    if (!text_is_one_of(settings.vmm_jail, (const char *[]){"auto", "on", "off", NULL})) {
+        return error_invalid(err, "vmm_jail", "--vmm-jail is on, off or auto, not `%s`",
+                             settings.vmm_jail);
+    }
+    struct error why_not;
+    launcher.jails = can_jail(&why_not);
+    confine_host.jail = launcher.jails;
+    if (!launcher.jails && text_equal(settings.vmm_jail, "on")) {
+        return error_set(err, ERR_UNSUPPORTED, "--vmm-jail cannot be enforced: %s",
+                         why_not.message);
+    }
+    if (!launcher.jails) {
+        confine_log_lack("VMMs have no jail", why_not.message);
+    }
+    return true;
 }
 
 /* The array is the caller's to free(), and borrows its text. */
-static char **launcher_argv(struct bytes arguments)
+static char **launcher_argv(char *uid, char *gid, struct bytes arguments)
 {
-    char **argv = NEW_ARRAY(char *, LAUNCHER_ARGUMENTS + arguments.size + 1);
+    char **argv = NEW_ARRAY(char *, LAUNCHER_ARGUMENTS_MAX + arguments.size + 1);
     size_t count = 0;
     argv[count++] = launcher.path;
-    argv[count++] = launcher.uid;
-    argv[count++] = launcher.gid;
+    if (launcher.jails) {
+        argv[count++] = "--jail";
+    }
+    argv[count++] = uid;
+    argv[count++] = gid;
     while (arguments.size > 0) {
         argv[count++] = (char *)arguments.data;
         arguments = bytes_after(arguments, strlen((const char *)arguments.data) + 1);
@@ -160,11 +151,43 @@ static int spawn(const struct launch *launch, int gate, pid_t *pid)
     posix_spawnattr_setsigdefault(&attributes, &signals);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 
-    AUTO_FREE char **argv = launcher_argv(launch->arguments);
+    AUTO_FREE char *uid = text_format("%u", launch->confinement->uid);
+    AUTO_FREE char *gid = text_format("%u", launch->confinement->gid);
+    AUTO_FREE char **argv = launcher_argv(uid, gid, launch->arguments);
     int status = posix_spawn(pid, launcher.path, &actions, &attributes, argv, (char *[]){NULL});
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return status;
+}
+
+struct spawning {
+    const struct launch *launch;
+    int gate;
+    pid_t *pid;
+    int status;
+};
+
+static void *unshare_and_spawn(void *context)
+{
+    struct spawning *spawning = context;
+    spawning->status =
+        unshare(CLONE_NEWPID) != 0 ? errno : spawn(spawning->launch, spawning->gate, spawning->pid);
+    return NULL;
+}
+
+/* A pid namespace takes in the children of the thread that made it, so a thread is made for just
+ * that. The VMM is then the only process in it, and still our child. */
+static int spawn_in_pid_namespace(const struct launch *launch, int gate, pid_t *pid)
+{
+    struct spawning spawning = {.launch = launch, .gate = gate};
+    spawning.pid = pid;
+    pthread_t thread;
+    int status = pthread_create(&thread, NULL, unshare_and_spawn, &spawning);
+    if (status != 0) {
+        return status;
+    }
+    pthread_join(thread, NULL);
+    return spawning.status;
 }
 
 int launch_process(const struct launch *launch, struct error *err)
@@ -177,7 +200,8 @@ int launch_process(const struct launch *launch, struct error *err)
     AUTO_CLOSE int gate_out = gate[0];
     AUTO_CLOSE int gate_in = gate[1];
     pid_t pid = 0;
-    int status = spawn(launch, gate_out, &pid);
+    int status = launcher.jails ? spawn_in_pid_namespace(launch, gate_out, &pid)
+                                : spawn(launch, gate_out, &pid);
     if (status != 0) {
         error_system(err, status, "cannot run %s", launcher.path);
         return -1;
@@ -186,6 +210,7 @@ int launch_process(const struct launch *launch, struct error *err)
     if (pidfd < 0) {
         error_system(err, errno, "cannot watch the VMM");
     } else if (process_record(launch->folder, pid, launch->driver, err) &&
+               confine_enter(launch->confinement, pid, err) &&
                file_write_all(gate_in, bytes_of_text("!"), err)) {
         return descriptor_take(&pidfd);
     }

@@ -54,7 +54,7 @@ static bool setup(struct buffer *fingerprint, struct error *err)
             AUTO_BUFFER arguments = {0};
             qemu_arguments(program, &(struct vmm_spec){.vcpus = VCPUS_MAX}, &arguments);
             buffer_printf(fingerprint, "%s\n", digest_sha256(buffer_bytes(&arguments)).hex);
-            return true;
+            return program_version(program, &vmm_host.version, err) && launch_setup_jail(err);
         }
     }
     return error_set(err, ERR_NO_PROGRAM,
@@ -125,6 +125,7 @@ static int launch(const struct vmm *vmm, int output, struct error *err)
     struct launch process = {
         .folder = vmm->folder,
         .driver = vmm->driver->name,
+        .confinement = &vmm->confinement,
         .arguments = buffer_bytes(&arguments),
     };
     for (size_t slot = 0; slot < SLOT_COUNT; slot++) {

@@ -95,6 +95,11 @@ void qemu_nic_arguments(struct buffer *out)
     option(out, "-netdev", "tap,id=tap,fd=%d", SLOT_TAP);
     option(out, "-device", "virtio-net-device,netdev=tap,mac=" GUEST_MAC ",guest_announce=off");
     option(out, "-global", "migration.announce-rounds=0");
+    if (vmm_host.kvm) {
+        /* KVM's guests do not need the old timer, whose kernel thread no cgroup would limit. It
+         * goes here, so that guests that were saved with it, and no NIC, can still be restored. */
+        option(out, "-machine", "pit=off");
+    }
 }
 
 void qemu_arguments(const char *program, const struct vmm_spec *spec, struct buffer *out)

@@ -1,7 +1,9 @@
 #include <inttypes.h>
 
 #include "common/core/log.h"
+#include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/cpu.h"
 #include "common/host/settings.h"
 #include "driver.h"
 #include "host.h"
@@ -13,6 +15,8 @@ enum {
 };
 
 struct vmm_host vmm_host;
+
+static char *description;
 
 static bool choose_accelerator(struct error *err)
 {
@@ -46,13 +50,30 @@ static bool choose_accelerator(struct error *err)
     return true;
 }
 
+static void describe_host(void)
+{
+    AUTO_FREE char *model = cpu_value("", "model name");
+    vmm_host.cpu_model = text_format("%.*s", ID_MAX, model);
+    description = text_format("%s %s (%s) on %s", vmm_host.driver, vmm_host.version.text,
+                              vmm_host.accelerator, vmm_host.cpu_model);
+}
+
+const char *vmm_describe(const char *compatibility)
+{
+    bool is_ours = text_equal(compatibility, vmm_compatibility(true)) ||
+                   text_equal(compatibility, vmm_compatibility(false));
+    return is_ours ? description : "";
+}
+
 bool vmm_setup(struct error *err)
 {
     AUTO_BUFFER fingerprint = {0};
-    if (!choose_accelerator(err) || !launch_setup(err) || !qemu_driver.setup(&fingerprint, err)) {
+    if (!choose_accelerator(err) || !confine_setup(!vmm_host.kvm, err) || !launch_setup(err) ||
+        !qemu_driver.setup(&fingerprint, err)) {
         return false;
     }
     vmm_host.driver = qemu_driver.name;
+    describe_host();
     /* Only now, to keep its exact value out of the arguments in the fingerprint. */
     vmm_host.tsc_khz = host_measure_tsc_khz();
     host_describe_cpu(&fingerprint);

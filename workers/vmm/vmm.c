@@ -11,6 +11,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/file.h"
+#include "confine/timer_thread.h"
 #include "console.h"
 #include "driver.h"
 #include "oom.h"
@@ -54,6 +55,7 @@ static void release(struct vmm *vmm)
     descriptor_release(&vmm->pidfd);
     descriptor_release(&vmm->output);
     namespace_discard(&vmm->network);
+    confine_forget(&vmm->confinement);
     for (size_t i = 0; i < VMM_FILE_COUNT; i++) {
         free((char *)vmm->spec.files[i]);
     }
@@ -82,14 +84,24 @@ static void finish(struct vmm *vmm, struct error *why)
     vmm->on_exit(vmm->context, why);
 }
 
+/* A cgroup counts its own victims. Without one, there is only the host's count. */
+static void blame_memory(const struct vmm *vmm, struct error *why)
+{
+    if (vmm->confinement.cgroup == NULL && oom_explains_death()) {
+        error_set(why, ERR_INTERNAL, "the host's kernel killed the VMM for lack of memory");
+        error_detail(why, VMM_OUT_OF_MEMORY_DETAIL);
+    } else if (confine_explains_death(&vmm->confinement, why)) {
+        error_detail(why, VMM_OUT_OF_MEMORY_DETAIL);
+    }
+}
+
 static void on_process_exit(uv_poll_t *watch, int status, int events)
 {
     struct vmm *vmm = watch->data;
     uv_close((uv_handle_t *)watch, on_watch_closed);
     struct error why;
-    if (process_reap(vmm->pidfd, &why) && !vmm->killed && oom_explains_death()) {
-        error_set(&why, ERR_INTERNAL, "the host's kernel killed the VMM for lack of memory");
-        error_detail(&why, VMM_OUT_OF_MEMORY_DETAIL);
+    if (process_reap(vmm->pidfd, &why) && !vmm->killed) {
+        blame_memory(vmm, &why);
     }
     finish(vmm, &why);
 }
@@ -120,11 +132,11 @@ void vmm_explain(struct vmm *vmm, struct error *err)
 bool vmm_remove(const char *folder, struct error *err)
 {
     AUTO_CLOSE int pidfd = process_find(folder, err);
-    if (pidfd < 0) {
-        return err->code == ERR_NOT_FOUND && folder_remove(folder, err);
+    if (pidfd >= 0) {
+        process_kill(pidfd);
     }
-    process_kill(pidfd);
-    return process_await(pidfd, err) && folder_remove(folder, err);
+    bool has_gone = pidfd < 0 ? err->code == ERR_NOT_FOUND : process_await(pidfd, err);
+    return has_gone && confine_release(folder, err) && folder_remove(folder, err);
 }
 
 /* ---- Calls ---- */
@@ -143,8 +155,20 @@ static void begin_call(struct vmm *vmm, done_fn done, uint64_t deadline_ms)
     timer_start(vmm->deadline, deadline_ms);
 }
 
+/* The thread exists once the VMM has built its machine. */
+static void confine_timer_thread(struct vmm *vmm)
+{
+    vmm->starting = false;
+    if (vmm_host.kvm) {
+        timer_thread_confine(&vmm->confinement);
+    }
+}
+
 void vmm_complete(struct vmm *vmm, const struct error *err)
 {
+    if (vmm->starting && err == NULL) {
+        confine_timer_thread(vmm);
+    }
     done_fn done = vmm->done;
     vmm->done = NULL;
     timer_stop(vmm->deadline);
@@ -264,7 +288,9 @@ static bool launch(void *context, struct error *err)
     if (mkdir(vmm->folder, 0700) != 0) {
         return error_system(err, errno, "cannot make %s", vmm->folder);
     }
-    return link_files(vmm, err) && (!vmm->spec.nic || namespace_create(&vmm->network, err)) &&
+    return confine_prepare(vmm->folder, vmm->spec.vcpus, vmm->spec.memory_mib, &vmm->confinement,
+                           err) &&
+           link_files(vmm, err) && (!vmm->spec.nic || namespace_create(&vmm->network, err)) &&
            (vmm->spec.restore ? start_process_on_copy(vmm, err) : start_process(vmm, err));
 }
 
@@ -305,6 +331,7 @@ struct vmm *vmm_start(const char *folder, const struct vmm_spec *spec, done_fn d
     }
     vmm->spec.overlay = spec->overlay == NULL ? NULL : text_copy(spec->overlay);
     vmm->launching = true;
+    vmm->starting = true;
     begin_call(vmm, done, LAUNCH_DEADLINE_MS);
     work_run(launch, on_launched, vmm);
     return vmm;
@@ -313,7 +340,12 @@ struct vmm *vmm_start(const char *folder, const struct vmm_spec *spec, done_fn d
 struct vmm *vmm_adopt(const char *folder, vmm_exit_fn on_exit, void *context, struct error *err)
 {
     struct vmm *vmm = vmm_new(folder, on_exit, context);
-    vmm->pidfd = process_find(folder, err);
+    vmm->pidfd = confine_adopt(folder, &vmm->confinement, err) ? process_find(folder, err) : -1;
+    if (vmm->pidfd < 0 && err->code == ERR_NOT_FOUND &&
+        confine_explains_death(&vmm->confinement, err)) {
+        err->code = ERR_NOT_FOUND;
+        error_detail(err, VMM_OUT_OF_MEMORY_DETAIL);
+    }
     vmm->output = vmm->pidfd < 0 ? -1 : vmm_open(vmm, output_name, O_RDONLY | O_NONBLOCK, err);
     if (vmm->output < 0 || !vmm->driver->attach(vmm, err)) {
         release(vmm);

@@ -7,6 +7,7 @@
 
 #include "common/core/loop.h"
 #include "common/host/digest.h"
+#include "common/host/program.h"
 #include "common/stream/wire.h"
 #include "network/namespace.h"
 
@@ -45,7 +46,9 @@ struct vmm_spec {
 /* What this host runs guests with. Filled once by vmm_setup. */
 extern struct vmm_host {
     const char *driver;
+    struct version version;
     const char *accelerator;
+    char *cpu_model;
     bool kvm;
     uint64_t tsc_khz;
     char *fingerprint;           /* everything about the host that a saved boot depends on */
@@ -56,6 +59,9 @@ extern struct vmm_host {
 
 /* The tag of the snapshots that are taken here of such a guest, and that can be restored here. */
 const char *vmm_compatibility(bool nic);
+
+/* The VMM and the CPU of such a tag, in words; "" if it is not one of this host's as it is now. */
+const char *vmm_describe(const char *compatibility);
 
 /* Chooses the driver and the accelerator, and logs the choice. */
 bool vmm_setup(struct error *err);

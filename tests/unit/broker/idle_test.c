@@ -94,6 +94,41 @@ static void a_restore_prefers_a_copy_and_needs_a_compatible_host(void **state)
     assert_ptr_equal(placement_choose_for(hosts, 2, &spec, &snapshot, &err), &other);
 }
 
+static void a_refusal_names_the_vmm_and_cpu_that_are_needed(void **state)
+{
+    struct node_info infos[] = {
+        {.name = "a",
+         .compatibility = "x",
+         .vmm = "qemu",
+         .vmm_version = "7.2.22",
+         .accelerator = "kvm",
+         .cpu_model = "Xeon",
+         .memory_mib = 4096,
+         .vcpus = 8,
+         .max_sandboxes = 8},
+        {.name = "b", .compatibility = "y", .memory_mib = 512, .vcpus = 8, .max_sandboxes = 8},
+    };
+    struct host empty = {.info = &infos[0], .takes_work = true};
+    struct host full = {.info = &infos[1], .takes_work = true, .used_memory_mib = 512};
+    struct host *hosts[] = {&empty, &full};
+    struct sandbox_spec spec = {.vcpus = 1, .memory_mib = 512};
+    struct snapshot_record snapshot = {
+        .description = {.id = "snap_1", .compatibility = "y", .taken_with = "firecracker on EPYC"},
+        .durable = true,
+    };
+    struct error err;
+    assert_null(placement_choose_for(hosts, 1, &spec, &snapshot, &err));
+    assert_int_equal(err.code, ERR_SNAPSHOT_INCOMPATIBLE);
+    assert_non_null(strstr(err.message, "it needs firecracker on EPYC"));
+    assert_non_null(strstr(err.message, "a, for one, has qemu 7.2.22 (kvm) on Xeon"));
+
+    assert_null(placement_choose_for(hosts, 2, &spec, &snapshot, &err));
+    assert_int_equal(err.code, ERR_NO_CAPACITY);
+    assert_non_null(strstr(err.message, "needs its own VMM and CPU"));
+    full.used_memory_mib = 0;
+    assert_ptr_equal(placement_choose_for(hosts, 2, &spec, &snapshot, &err), &full);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +136,7 @@ int main(void)
         cmocka_unit_test(a_stored_sandbox_expires_as_a_paused_one_would),
         cmocka_unit_test(a_move_leaves_a_fixed_deadline_where_it_was),
         cmocka_unit_test(a_restore_prefers_a_copy_and_needs_a_compatible_host),
+        cmocka_unit_test(a_refusal_names_the_vmm_and_cpu_that_are_needed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
