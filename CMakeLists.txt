@@ -15,7 +15,7 @@ include(cmake/libraries.cmake)
 include(cmake/components.cmake)
 enable_testing()
 
-foreach(folder common api-gateway broker workers workers/guest cli deploy tests/bench tests/system)
+foreach(folder common api-gateway broker workers workers/egress workers/guest cli deploy tests/bench tests/system)
   if(EXISTS ${CMAKE_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -10,6 +10,7 @@ function(warren_find_library name package)
 endfunction()
 
 warren_find_library(archive libarchive-dev archive)
+warren_find_library(cares libc-ares-dev cares)
 warren_find_library(cmocka libcmocka-dev cmocka)
 warren_find_library(crypto libssl-dev crypto)
 warren_find_library(curl libcurl4-openssl-dev curl)

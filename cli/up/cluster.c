@@ -15,6 +15,7 @@
 
 enum {
     DAEMONS_BESIDE_WORKERS = 3,
+    DAEMONS_PER_WORKER = 2, /* itself and its egress gateway */
     SOCKET_POLL_MS = 5,
     READINESS_POLL_MS = 50,
     EVACUATION_POLL_MS = 200,
@@ -152,6 +153,16 @@ static bool await_workers(struct cluster *cluster, struct error *err)
     return true;
 }
 
+static bool start_host(struct cluster *cluster, uint64_t number, struct error *err)
+{
+    AUTO_FREE char *egress = text_format("egress-%" PRIu64, number);
+    AUTO_FREE char *socket = text_format("%s.sock", egress);
+    AUTO_FREE char *worker = text_format("worker-%" PRIu64, number);
+    return add(cluster, start_egress(cluster->programs, cluster->dir, egress, err)) &&
+           await_socket(cluster, socket, err) &&
+           add(cluster, start_worker(cluster->programs, cluster->dir, worker, socket, err));
+}
+
 static bool start_daemons(struct cluster *cluster, struct error *err)
 {
     const struct programs *programs = cluster->programs;
@@ -164,8 +175,7 @@ static bool start_daemons(struct cluster *cluster, struct error *err)
         return false;
     }
     for (uint64_t number = 1; number <= settings.workers; number++) {
-        AUTO_FREE char *name = text_format("worker-%" PRIu64, number);
-        if (!add(cluster, start_worker(programs, dir, name, err))) {
+        if (!start_host(cluster, number, err)) {
             return false;
         }
     }
@@ -174,7 +184,8 @@ static bool start_daemons(struct cluster *cluster, struct error *err)
 
 bool cluster_start(struct cluster *cluster, struct error *err)
 {
-    cluster->daemons = NEW_ARRAY(struct child *, DAEMONS_BESIDE_WORKERS + settings.workers);
+    cluster->daemons =
+        NEW_ARRAY(struct child *, DAEMONS_BESIDE_WORKERS + DAEMONS_PER_WORKER * settings.workers);
     if (!build_image(cluster, err) || !start_daemons(cluster, err) ||
         !await_workers(cluster, err)) {
         return false;

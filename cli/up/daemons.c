@@ -24,6 +24,7 @@ bool programs_find(struct programs *programs, struct error *err)
            keep(&programs->broker, path_of_own_program("warren-broker", err)) &&
            keep(&programs->gateway, path_of_own_program("warren-gateway", err)) &&
            keep(&programs->worker, path_of_own_program("warren-worker", err)) &&
+           keep(&programs->egress, path_of_own_program("warren-egress", err)) &&
            keep(&programs->image_builder,
                 path_of_own_program("../share/warren/templates/base/build", err)) &&
            keep(&programs->cache, path_of_setting(settings.cache, ".cache/warren", err));
@@ -36,6 +37,7 @@ void programs_free(struct programs *programs)
     free(programs->broker);
     free(programs->gateway);
     free(programs->worker);
+    free(programs->egress);
     free(programs->cache);
 }
 
@@ -107,6 +109,14 @@ struct child *start_gateway(const struct programs *programs, const struct data_d
     return start_daemon(&spec, dir, err);
 }
 
+struct child *start_egress(const struct programs *programs, const struct data_dir *dir,
+                           const char *name, struct error *err)
+{
+    AUTO_FREE char *socket = text_format("--egress-socket=%s.sock", name);
+    struct child_spec spec = {.name = name, .arguments = {programs->egress, socket}};
+    return start_daemon(&spec, dir, err);
+}
+
 /* Left to itself, each worker would take the whole machine's memory for its own. */
 static uint64_t worker_memory_mib(void)
 {
@@ -119,7 +129,7 @@ static uint64_t worker_memory_mib(void)
 }
 
 struct child *start_worker(const struct programs *programs, const struct data_dir *dir,
-                           const char *name, struct error *err)
+                           const char *name, const char *egress_socket, struct error *err)
 {
     AUTO_FREE char *state = text_format("--state-dir=%s/%s", dir->workers, name);
     AUTO_FREE char *orders = text_format("--order-listen=ipc://%s-orders.sock", name);
@@ -129,7 +139,7 @@ struct child *start_worker(const struct programs *programs, const struct data_di
         .name = name,
         .arguments = {programs->worker, "--node-name", name, state, orders, streams, memory,
                       "--cache", programs->cache, ("--join=ipc://" BROKER_WORKERS_SOCKET),
-                      "--allow-emulation"},
+                      "--egress-socket", egress_socket, "--allow-emulation"},
     };
     return start_daemon(&spec, dir, err);
 }

@@ -18,6 +18,7 @@ struct programs {
     char *broker;
     char *gateway;
     char *worker;
+    char *egress;
     char *cache;
 };
 
@@ -36,8 +37,12 @@ struct child *start_broker(const struct programs *programs, const struct data_di
 struct child *start_gateway(const struct programs *programs, const struct data_dir *dir,
                             const struct address *address, struct error *err);
 
-struct child *start_worker(const struct programs *programs, const struct data_dir *dir,
+/* It listens at NAME.sock. */
+struct child *start_egress(const struct programs *programs, const struct data_dir *dir,
                            const char *name, struct error *err);
+
+struct child *start_worker(const struct programs *programs, const struct data_dir *dir,
+                           const char *name, const char *egress_socket, struct error *err);
 
 /* Ends the VMs of the worker with that name, which must not be running. */
 struct child *start_teardown(const struct programs *programs, const struct data_dir *dir,

@@ -18,6 +18,7 @@ Fixtures (fixtures.py):
     shared_sandbox   one sandbox for a whole module, for tests that leave no trace in it
     make_cluster     make_cluster(*flags, pool=1, env={}, start=True): a private cluster
     make_fleet       make_fleet(hosts=1, brokers=1, gateways=1): several hosts; see fleet.py
+    internet         a resolver and origins, for one module; see internet.py and lone_egress.py
 
 The parts, which also work without pytest:
 

@@ -32,7 +32,7 @@ def _run(*command: object) -> None:
 
 
 class Fleet:
-    """Daemons are called "redis", "broker-1", "gateway-1", "host-1", and so on."""
+    """Daemons are called "redis", "broker-1", "gateway-1", "host-1", "egress-1", and so on."""
 
     def __init__(self, folder: Path, hosts: int = 1, brokers: int = 1, gateways: int = 1) -> None:
         self.folder = folder.resolve()
@@ -112,6 +112,9 @@ class Fleet:
         _run("ip", "link", "set", name, "master", BRIDGE, "up")
         _run(*inside, "ip", "address", "add", f"{self.address(name)}/24", "dev", "eth0")
         _run(*inside, "ip", "link", "set", "eth0", "up")
+        egress = name.replace("host", "egress")
+        egress_socket = f"--egress-socket={egress}.sock"
+        self.commands[egress] = [*inside, str(BIN / "warren-egress"), egress_socket]
         self.commands[name] = inside + self._daemon(
             "worker",
             f"nodes/{name}",
@@ -122,6 +125,7 @@ class Fleet:
             "--order-listen=tcp://0.0.0.0:7300",
             "--stream-listen=tcp://0.0.0.0:7400",
             f"--advertise={self.address(name)}",
+            egress_socket,
             "--allow-emulation",
         )
 

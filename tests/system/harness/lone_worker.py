@@ -24,6 +24,7 @@ from .waiting import DEADLINE_SECONDS, wait_until
 
 TENANT = "default"
 HOUR_MS = 3_600_000
+EGRESS_SOCKET = "--egress-socket=egress"
 
 # NNG's REQ protocol over a Unix socket.
 GREETING = b"\0SP\0\0\x30\0\0"
@@ -59,7 +60,9 @@ def _frame(kind: int, payload: bytes = b"") -> bytes:
 
 
 class LoneWorker:
-    def __init__(self, folder: Path, *flags: str, cache: Path = CACHE) -> None:
+    """With `egress`, a warren-egress runs beside it."""
+
+    def __init__(self, folder: Path, *flags: str, cache: Path = CACHE, egress: bool = True) -> None:
         folder.mkdir(exist_ok=True)
         self.folder = folder.resolve()
         self.state = self.folder / "state"
@@ -71,15 +74,31 @@ class LoneWorker:
                 "--order-listen=ipc://orders",
                 "--stream-listen=ipc://streams",
             ),
+            *([EGRESS_SOCKET] if egress else []),
             *flags,
         ]
+        self.egress_command = [str(BIN / "warren-egress"), EGRESS_SOCKET] if egress else None
+        self.egress: subprocess.Popen[bytes] | None = None
 
-    def start(self) -> None:
+    def _spawn(self, command: list[str]) -> subprocess.Popen[bytes]:
         env = inherited_env()
         with (self.folder / "worker.log").open("ab") as log:
-            self.process = subprocess.Popen(
-                self.command, cwd=self.folder, env=env, stdout=log, stderr=log
-            )
+            return subprocess.Popen(command, cwd=self.folder, env=env, stdout=log, stderr=log)
+
+    def start_egress(self) -> None:
+        assert self.egress_command
+        self.egress = self._spawn(self.egress_command)
+
+    def kill_egress(self) -> None:
+        assert self.egress and self.egress.poll() is None, self.log()
+        self.egress.kill()
+        self.egress.wait()
+        self.egress = None
+
+    def start(self) -> None:
+        if self.egress_command and not self.egress:
+            self.start_egress()
+        self.process = self._spawn(self.command)
 
         def is_serving() -> bool:
             assert self.process.poll() is None, self.log()
@@ -107,6 +126,9 @@ class LoneWorker:
     def __exit__(self, *_: object) -> None:
         self.process.terminate()
         status = self.process.wait(DEADLINE_SECONDS)
+        if self.egress:
+            self.egress.terminate()
+            status |= self.egress.wait(DEADLINE_SECONDS)
         for pid in self.vmms():
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
@@ -139,25 +161,35 @@ class LoneWorker:
             raise Refusal(answer["failure"])
         return decode(reply_type, answer["body"])
 
-    def _start_order(self, sandbox: str) -> Message:
-        return {"sandbox_id": sandbox, "tenant": TENANT, "deadline": {"timeout_ms": HOUR_MS}}
+    def _start_order(self, sandbox: str, egress: Message | None) -> Message:
+        order = {"sandbox_id": sandbox, "tenant": TENANT, "deadline": {"timeout_ms": HOUR_MS}}
+        return {**order, "egress": egress, "needs_network": True} if egress else order
 
-    def create(self, memory_mib: int = 512, disk_mib: int = 0) -> str:
+    def create(
+        self, memory_mib: int = 512, disk_mib: int = 0, egress: Message | None = None
+    ) -> str:
+        """`egress` is an egress_binding."""
         sandbox = f"sbx_{secrets.token_hex(8)}"
         digest = json.loads((CACHE / "templates/base/manifest.json").read_text())["digest"]
         shape = {"template_digest": digest, "vcpus": 1, "memory_mib": memory_mib}
-        self.order("START", **self._start_order(sandbox), shape=shape, disk_mib=disk_mib)
+        self.order("START", **self._start_order(sandbox, egress), shape=shape, disk_mib=disk_mib)
         return sandbox
 
     def snapshot(self, sandbox: str, **order: Any) -> Message:
         order.setdefault("snapshot_id", f"snap_{secrets.token_hex(8)}")
         return self.order("SNAPSHOT", sandbox_id=sandbox, **order)
 
-    def restore(self, snapshot: Mapping[str, Any], sandbox: str = "", **order: Any) -> str:
+    def restore(
+        self,
+        snapshot: Mapping[str, Any],
+        sandbox: str = "",
+        egress: Message | None = None,
+        **order: Any,
+    ) -> str:
         """Under a new id, unless one is given."""
         sandbox = sandbox or f"sbx_{secrets.token_hex(8)}"
         order.setdefault("restore_id", secrets.token_hex(8))
-        self.order("RESTORE", start=self._start_order(sandbox), snapshot=snapshot, **order)
+        self.order("RESTORE", start=self._start_order(sandbox, egress), snapshot=snapshot, **order)
         return sandbox
 
     def destroy(self, *sandboxes: str) -> None:

@@ -1,0 +1,11 @@
+/* What the daemon gives up before it reads a byte from a guest. */
+#pragma once
+
+#include "common/core/error.h"
+
+/* Root becomes `user`. Anyone loses all capabilities, and every way to gain one. */
+bool confine_privileges(const char *user, struct error *err);
+
+/* From here on it can use IP sockets and the descriptors that it is sent, and read files that its
+ * user may. It cannot create or open a file for writing, dial a Unix socket, or start a process. */
+bool confine_system_calls(struct error *err);
