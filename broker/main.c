@@ -20,6 +20,7 @@
 #include "snapshots/secrets.h"
 #include "snapshots/upkeep.h"
 #include "store/store.h"
+#include "templates/templates.h"
 #include "tenants/keys.h"
 #include "tenants/tenants.h"
 
@@ -45,10 +46,25 @@ static const struct bus_route gateway_routes[] = {
     {CALL_REVOKE_KEY, keys_serve_revoke},
     {CALL_FIND_SNAPSHOTS, catalog_serve_find},
     {CALL_DELETE_SNAPSHOT, catalog_serve_delete},
+    {CALL_FIND_TEMPLATES, templates_serve_find},
+    {CALL_DELETE_TEMPLATE, templates_serve_delete},
+    {CALL_TAG_TEMPLATE, templates_serve_tag},
+    {CALL_UNTAG_TEMPLATE, templates_serve_untag},
+    {CALL_PRUNE_TEMPLATES, collector_serve_prune},
+    {CALL_FIND_UPLOAD, grants_serve_find_upload},
+    {CALL_BEGIN_UPLOAD, grants_serve_begin_upload},
+    {CALL_END_UPLOAD, grants_serve_end_upload},
+    {CALL_SUBMIT_BUILD, builds_serve_submit},
+    {CALL_FIND_BUILDS, builds_serve_find},
+    {CALL_CANCEL_BUILD, builds_serve_cancel},
+    {CALL_PUT_POOL, reservations_serve_put},
+    {CALL_LIST_POOLS, reservations_serve_list},
 };
 
 static const struct bus_route worker_routes[] = {
     {CALL_HEARTBEAT, heartbeats_serve},
+    {CALL_DESCRIBE_TEMPLATE, grants_serve_describe},
+    {CALL_GRANT_OBJECT, grants_serve_object},
 };
 
 static const struct bus_service gateways = {gateway_routes, COUNT_OF(gateway_routes), admit,
@@ -61,6 +77,7 @@ static void lead(void *context)
     leading = true;
     log_info("leading the cluster %s", store_cluster_id());
     heartbeats_start();
+    templates_start();
     jobs_start();
     upkeep_start();
     drain_start();
@@ -69,7 +86,7 @@ static void lead(void *context)
 /* Each of these relies on those before it. */
 static void (*const loaders[])(task_fn done) = {
     tenants_load,   keys_load,       nodes_load, snapshot_secrets_load, bases_load, catalog_load,
-    sandboxes_load, operations_load, jobs_load,
+    sandboxes_load, operations_load, jobs_load,  templates_load,
 };
 
 static void load_next(void *context)

@@ -30,18 +30,23 @@ static bool is_revoked(const char *name)
     return false;
 }
 
+bool node_identity_check_token(const char *name, const char *token, struct error *err)
+{
+    if (is_revoked(name)) {
+        return error_set(err, ERR_FORBIDDEN, "the broker refuses the node `%s`", name);
+    }
+    return node_secret == NULL || secrets_equal(token, node_token(node_secret, name).hex) ||
+           error_set(err, ERR_UNAUTHORIZED, "the token is not that of the node `%s`", name);
+}
+
 bool node_identity_check(const struct heartbeat *beat, struct error *err)
 {
     const struct node_info *info = &beat->info;
-    if (is_revoked(info->name)) {
-        return error_set(err, ERR_FORBIDDEN, "the broker refuses the node `%s`", info->name);
+    if (!node_identity_check_token(info->name, beat->token, err)) {
+        return false;
     }
     if (node_secret == NULL) {
         return true;
-    }
-    if (!secrets_equal(beat->token, node_token(node_secret, info->name).hex)) {
-        return error_set(err, ERR_UNAUTHORIZED, "the token is not that of the node `%s`",
-                         info->name);
     }
     /* Only TLS proves who answers there, and a path would name a socket on the dialler's host. */
     return (bus_address_is_remote(info->order_address) &&

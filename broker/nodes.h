@@ -33,6 +33,9 @@ struct node {
     uint64_t strays;
     uint64_t departure_round; /* the round in which a sandbox last left it */
 
+    /* For templates/. */
+    uint64_t takes_builds_at; /* on the steady clock, after it has turned one down */
+
     /* For snapshots/. */
     bool evacuating; /* until its worker starts again */
     bool uploading;

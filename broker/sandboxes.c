@@ -1,5 +1,6 @@
 #include "sandboxes.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "common/core/clock.h"
@@ -12,6 +13,7 @@
 #include "schemas/redis_keys.h"
 #include "snapshots/upkeep.h"
 #include "store/store.h"
+#include "templates/templates.h"
 #include "tenants/events.h"
 #include "tenants/tenants.h"
 
@@ -148,7 +150,7 @@ struct sandbox *sandbox_create(const char *id, const char *tenant, const struct 
 {
     struct sandbox_record record = {.id = id, .tenant = tenant, .spec = *spec};
     struct placement placement;
-    if (!admit(&record, err)) {
+    if (!templates_resolve(tenant, &record.spec, err) || !admit(&record, err)) {
         return NULL;
     }
     struct node *node = text_is_empty(spec->job_id) ? nodes_place(&record.spec, &placement, err)
@@ -156,7 +158,9 @@ struct sandbox *sandbox_create(const char *id, const char *tenant, const struct 
     if (node == NULL) {
         return NULL;
     }
-    record.template_name = placement.template_name;
+    const char *reference = spec->template_reference;
+    AUTO_FREE char *built_name = text_of_bytes(BYTES_OF(reference, strcspn(reference, ":@")));
+    record.template_name = placement.template_name != NULL ? placement.template_name : built_name;
     record.template_digest = placement.shape.template_digest;
     return add_new(&record, node);
 }

@@ -1051,11 +1051,15 @@ paths:
   /v1/templates:
     get:
       operationId: listTemplates
-      tags: [cluster]
-      summary: List the templates that the nodes offer
+      tags: [templates]
+      summary: List the tenant's templates and the stock ones, by name
+      description: A page has at most 200.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
       responses:
         "200":
-          description: All of them, in one page.
+          description: A page.
           content:
             application/json:
               schema:
@@ -1063,17 +1067,216 @@ paths:
                 properties: {data: {type: array, items: {$ref: "#/components/schemas/Template"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/templates:prune:
+    post:
+      operationId: pruneTemplates
+      tags: [templates]
+      summary: Remove the tenant's uploads, cached steps and layers that nothing needs
+      responses:
+        "200":
+          description: What is being removed.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [objects, size_bytes]
+                properties: {objects: {type: integer}, size_bytes: {type: integer}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/templates/{name}:
+    parameters:
+      - &template_name {name: name, in: path, required: true, schema: {type: string}}
     get:
       operationId: getTemplate
-      tags: [cluster]
+      tags: [templates]
       summary: Read a template
-      parameters:
-        - {name: name, in: path, required: true, schema: {type: string}}
-      responses:
+      responses: &template
         "200":
           description: The template.
           content: {application/json: {schema: {$ref: "#/components/schemas/Template"}}}
+        default: {$ref: "#/components/responses/Error"}
+    delete:
+      operationId: deleteTemplate
+      tags: [templates]
+      summary: Delete a template and its pools; its sandboxes and snapshots keep working
+      responses: *template
+
+  /v1/templates/{name}/tags/{tag}:
+    parameters:
+      - *template_name
+      - {name: tag, in: path, required: true, schema: {type: string}}
+    put:
+      operationId: tagTemplate
+      tags: [templates]
+      summary: Make or move a tag
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+              properties:
+                version:
+                  type: string
+                  default: latest
+                  description: "What the tag is to mean: a tag, a build's id, or `sha256:HEX`."
+      responses: *template
+    delete:
+      operationId: untagTemplate
+      tags: [templates]
+      summary: Remove a tag, and its pool
+      responses: *template
+
+  /v1/templates/{name}/pool:
+    parameters: [*template_name]
+    put:
+      operationId: setPool
+      tags: [templates]
+      summary: Keep warm sandboxes of a template's tag, which may be a stock template's
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [size]
+              properties:
+                size:
+                  type: integer
+                  minimum: 0
+                  maximum: 10000
+                  description: In the whole cluster. 0 removes the pool.
+                tag: {type: string, default: latest}
+                resources: {$ref: "#/components/schemas/TemplateResources"}
+      responses:
+        "200":
+          description: The pool.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Pool"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/pools:
+    get:
+      operationId: listPools
+      tags: [templates]
+      summary: List the pools that the tenant has set, and how full they are
+      responses:
+        "200":
+          description: All of them, in one page.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Pool"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/uploads/{upload_digest}:
+    parameters:
+      - name: upload_digest
+        in: path
+        required: true
+        description: "`sha256:HEX`, of the body."
+        schema: {type: string}
+    put:
+      operationId: putUpload
+      tags: [templates]
+      summary: Upload a build's context, or an image's archive
+      description: It needs a `Content-Length`, of at most 32 GiB.
+      requestBody:
+        required: true
+        content: {application/octet-stream: {schema: {type: string, format: binary}}}
+      responses: &build_upload
+        "200":
+          description: The upload.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [digest, size_bytes]
+                properties: {digest: {type: string}, size_bytes: {type: integer}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: getUpload
+      tags: [templates]
+      summary: See whether an upload is there already
+      responses: *build_upload
+
+  /v1/builds:
+    post:
+      operationId: createBuild
+      tags: [templates]
+      summary: Build a template
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/BuildRequest"}}}
+      responses:
+        "202":
+          description: The build is queued.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Build"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listBuilds
+      tags: [templates]
+      summary: List builds, newest first
+      description: The last 100 that have ended are kept, for a week.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - {name: template, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: A page.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Build"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/builds/{build_id}:
+    parameters:
+      - &build_id {name: build_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getBuild
+      tags: [templates]
+      summary: Read a build
+      responses: &build
+        "200":
+          description: The build.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Build"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/builds/{build_id}:cancel:
+    parameters: [*build_id]
+    post:
+      operationId: cancelBuild
+      tags: [templates]
+      summary: Cancel a build; one that has ended stays as it is
+      responses: *build
+
+  /v1/builds/{build_id}/logs:
+    parameters: [*build_id]
+    get:
+      operationId: getBuildLogs
+      tags: [templates]
+      summary: Read a build's log, or follow it
+      description: >
+        With `Accept: text/event-stream`, each line is an event named `line`. The last event, `end`,
+        holds the build.
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/LastEventId"
+        - {name: after, in: query, description: "A line's id.", schema: {type: integer}}
+      responses:
+        "200":
+          description: A page, or events.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/BuildLine"}}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/BuildLine"}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/jobs:
@@ -2159,19 +2362,111 @@ components:
 
     Template:
       type: object
-      required: [name, description, variants]
+      required: [name, description, stock, variants, created_at, updated_at]
       properties:
         name: {type: string}
         description: {type: [string, "null"]}
+        stock: {type: boolean, description: "The hosts bring it along, for every tenant."}
+        created_at: {$ref: "#/components/schemas/TimeOrNull"}
+        updated_at: {$ref: "#/components/schemas/TimeOrNull"}
         variants:
           type: array
+          description: Its versions, newest first. A stock template has one for each digest and VMM.
           items:
             type: object
-            required: [reference, content_hash, runtime]
+            required: [reference, content_hash, runtime, arch, tags, build_id, built_at,
+                       artifact_size_bytes, resources]
             properties:
               reference: {type: string}
               content_hash: {type: string}
-              runtime: {type: string}
+              runtime: {type: string, description: "A VMM, or `any`."}
+              arch: {type: string}
+              tags: {type: array, items: {type: string}}
+              build_id: {type: [string, "null"]}
+              built_at: {$ref: "#/components/schemas/TimeOrNull"}
+              artifact_size_bytes: {type: [integer, "null"]}
+              resources: {$ref: "#/components/schemas/TemplateResources"}
+    TemplateResources:
+      type: object
+      properties: {vcpu: {type: integer}, memory_mib: {type: integer}}
+    Pool:
+      type: object
+      required: [template, tag, template_digest, resources, size, ready]
+      properties:
+        template: {type: string}
+        tag: {type: string}
+        template_digest: {type: [string, "null"], description: Null for a stock template.}
+        resources: {$ref: "#/components/schemas/TemplateResources"}
+        size: {type: integer}
+        ready: {type: integer}
+    BuildRequest:
+      type: object
+      description: It has just one of `image`, `archive`, `template` and the two Dockerfile fields.
+      required: [name]
+      properties:
+        name: {type: string, description: "`NAME` or `NAME:TAG`."}
+        tags: {type: array, items: {type: string}, description: "With no tag at all: `latest`."}
+        description: {type: string, maxLength: 1024}
+        image: {type: string, description: "As `docker pull` takes it."}
+        archive: {type: string, description: "An upload: what `docker save` wrote, or an OCI layout."}
+        template: {type: string}
+        dockerfile: {type: string}
+        dockerfile_base64: {type: string, description: "The file's bytes, however it was saved."}
+        context: {type: string, description: "An upload: a tar, which may be compressed."}
+        build_args: {type: object, additionalProperties: {type: string}}
+        target: {type: string, description: The stage to stop at.}
+        start_command: {type: string, maxLength: 65536}
+        ready_command: {type: string, maxLength: 65536}
+        ready_timeout: {$ref: "#/components/schemas/Duration"}
+        step_timeout: {$ref: "#/components/schemas/Duration"}
+        no_cache: {type: boolean, default: false}
+        resources:
+          $ref: "#/components/schemas/TemplateResources"
+          description: Of the build, and of the template's sandboxes unless they ask for others.
+        registries:
+          type: array
+          description: Credentials. They are neither stored nor returned.
+          items:
+            type: object
+            required: [username, password]
+            additionalProperties: false
+            properties:
+              host: {type: string, description: Needed if the images come from more than one.}
+              username: {type: string}
+              password: {type: string}
+    Build:
+      type: object
+      required: [id, template, tags, state, template_digest, error, resources, node, attempts,
+                 created_at, started_at, finished_at]
+      properties:
+        id: {type: string}
+        template: {type: string}
+        tags: {type: array, items: {type: string}}
+        state:
+          enum: [waiting, queued, running, succeeded, failed, canceled]
+          description: A `waiting` build is one whose steps an E2B client has yet to send.
+        template_digest: {type: [string, "null"]}
+        error:
+          type: [object, "null"]
+          required: [code, message]
+          properties: {code: {type: string}, message: {type: string}}
+        resources: {$ref: "#/components/schemas/TemplateResources"}
+        node: {type: [string, "null"]}
+        attempts: {type: integer}
+        created_at: {$ref: "#/components/schemas/TimeOrNull"}
+        started_at: {$ref: "#/components/schemas/TimeOrNull"}
+        finished_at: {$ref: "#/components/schemas/TimeOrNull"}
+    BuildLine:
+      type: object
+      required: [id, type, step, text, created_at]
+      properties:
+        id: {type: integer}
+        type: {enum: [status, output], description: "`output` is a command's own."}
+        step:
+          type: [integer, "null"]
+          description: From 1, through all stages. 0 is a stage's source, and null is the finish.
+        text: {type: string}
+        created_at: {$ref: "#/components/schemas/TimeOrNull"}
     Limits:
       type: object
       description: Null or absent is no limit.

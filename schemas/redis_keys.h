@@ -50,3 +50,7 @@
 /* ---- Jobs ---- */
 
 #include "redis_keys_jobs.h"
+
+/* ---- Templates ---- */
+
+#include "redis_keys_templates.h"

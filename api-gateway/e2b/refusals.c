@@ -11,8 +11,8 @@ static void refuse_network(struct request *request)
 static void refuse_templates(struct request *request)
 {
     request_refuse(request, ERR_UNSUPPORTED,
-                   "managing templates is not supported by Warren yet: use the "
-                   "template 'base'");
+                   "this route for templates is not supported by Warren: use Template.build() or "
+                   "`e2b template create`");
 }
 
 static void refuse_volumes(struct request *request)
@@ -42,7 +42,6 @@ const struct route e2b_refused_routes[] = {
     REFUSED(E2B_SANDBOX_PATH "/network", refuse_network),
     ALL_REFUSED("/templates", refuse_templates),
     ALL_REFUSED("/v2/templates", refuse_templates),
-    ALL_REFUSED("/v3/templates", refuse_templates),
     ALL_REFUSED("/volumes", refuse_volumes),
     ALL_REFUSED("/volumecontent", refuse_volumes),
     ALL_REFUSED("/secrets", refuse_secrets),

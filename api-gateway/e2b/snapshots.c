@@ -8,6 +8,7 @@
 #include "control.h"
 #include "e2b.h"
 #include "spec.h"
+#include "templates.h"
 #include "views.h"
 #include "web/fields.h"
 #include "web/forks.h"
@@ -131,7 +132,7 @@ static void on_deleted(void *context, const void *reply, const struct error *err
     }
 }
 
-static void handle_delete(struct request *request)
+void e2b_delete_snapshot(struct request *request)
 {
     struct snapshot_query query = {
         .tenant = request->tenant,
@@ -234,6 +235,5 @@ const struct route e2b_snapshot_routes[] = {
     {"POST", E2B_SANDBOX_PATH "/snapshots", .handle = handle_snapshot},
     {"POST", E2B_SANDBOX_PATH "/fork", .handle = handle_fork},
     {"GET", "/snapshots", .handle = handle_list},
-    {"DELETE", "/templates/{template}", .handle = handle_delete, .body = BODY_BYTES},
     {0},
 };

@@ -1,4 +1,4 @@
-/* The cluster's nodes, and the templates that they offer. */
+/* The cluster's nodes. */
 #include <string.h>
 
 #include "cluster/cluster.h"
@@ -7,7 +7,7 @@
 #include "views.h"
 #include "web/json.h"
 
-/* These lists are short, so each is one page. */
+/* The list is short, so it is one page. */
 static void send_list(struct request *request, json_t *items)
 {
     request_reply(request, 200, json_pack("{s:o, s:n}", "data", items, "next_cursor"));
@@ -120,67 +120,6 @@ static void handle_verb(struct request *request)
     manage(request, node_action_parse(strrchr(request->route->pattern, ':') + 1));
 }
 
-/* `templates` maps each name to its view. A template has one variant for each build and VMM. */
-static void add_variant(json_t *templates, const struct template_info *offer, const char *vmm)
-{
-    if (json_object_get(templates, offer->name) == NULL) {
-        json_object_set_new_nocheck(templates, offer->name,
-                                    json_pack("{s:o, s:n, s:[]}", "name", json_of_text(offer->name),
-                                              "description", "variants"));
-    }
-    json_t *variants = json_object_get(json_object_get(templates, offer->name), "variants");
-    AUTO_FREE char *reference = text_format("%s@%s", offer->name, offer->digest);
-    json_auto_t *variant =
-        json_pack("{s:o, s:o, s:o}", "reference", json_of_text(reference), "content_hash",
-                  json_of_text(offer->digest), "runtime", json_of_text(vmm));
-    for (size_t i = 0; i < json_array_size(variants); i++) {
-        if (json_equal(json_array_get(variants, i), variant)) {
-            return;
-        }
-    }
-    json_array_append(variants, variant);
-}
-
-static json_t *collect_templates(const struct cluster_status *status)
-{
-    json_t *templates = json_object();
-    for (size_t i = 0; i < status->nodes.count; i++) {
-        const struct node_info *node = &status->nodes.items[i].record.info;
-        for (size_t j = 0; j < node->templates.count; j++) {
-            add_variant(templates, &node->templates.items[j], node->vmm);
-        }
-    }
-    return templates;
-}
-
-static void on_templates(void *context, const void *reply, const struct error *err)
-{
-    struct request *request = context;
-    if (err != NULL) {
-        request_fail(request, err);
-        return;
-    }
-    json_auto_t *templates = collect_templates(reply);
-    const char *name = request_parameter(request, "name");
-    json_t *view = NULL;
-    if (name == NULL) {
-        json_t *views = json_array();
-        json_object_foreach(templates, name, view) {
-            json_array_append(views, view);
-        }
-        send_list(request, views);
-    } else if ((view = json_object_get(templates, name)) != NULL) {
-        request_reply(request, 200, json_incref(view));
-    } else {
-        request_refuse(request, ERR_NO_TEMPLATE, "there is no template '%.64s'", name);
-    }
-}
-
-static void handle_templates(struct request *request)
-{
-    cluster_call(CALL_CLUSTER_STATUS, &(struct nothing){}, 0, on_templates, request);
-}
-
 const struct route native_node_routes[] = {
     {"GET", "/v1/nodes", .handle = handle_nodes, .access = ACCESS_OPERATOR},
     {"GET", "/v1/nodes/{name}", .handle = handle_get, .access = ACCESS_OPERATOR},
@@ -190,7 +129,5 @@ const struct route native_node_routes[] = {
     {"POST", "/v1/nodes/{name}:drain", .handle = handle_verb, .access = ACCESS_OPERATOR},
     {"POST", "/v1/nodes/{name}:evacuate", .handle = handle_verb, .access = ACCESS_OPERATOR},
     {"POST", "/v1/nodes/{name}:end_strays", .handle = handle_verb, .access = ACCESS_OPERATOR},
-    {"GET", "/v1/templates", .handle = handle_templates},
-    {"GET", "/v1/templates/{name}", .handle = handle_templates},
     {0},
 };

@@ -35,8 +35,8 @@ static bool read_cursor(struct page *page, const char *cursor)
         return false;
     }
     AUTO_FREE char *hex = text_of_bytes(BYTES_OF(rest, strcspn(rest, ".")));
-    char *position = request_keep(page->request, NEW_ARRAY(char, ID_MAX + 1));
-    if (OPENSSL_hexstr2buf_ex((unsigned char *)position, ID_MAX, NULL, hex, '\0') != 1) {
+    char *position = request_keep(page->request, NEW_ARRAY(char, LABEL_MAX + 1));
+    if (OPENSSL_hexstr2buf_ex((unsigned char *)position, LABEL_MAX, NULL, hex, '\0') != 1) {
         return false;
     }
     AUTO_FREE char *expected = cursor_of(page->request, position);

@@ -16,5 +16,5 @@ struct page *page_open(struct request *request, struct error *err);
 /* Takes the reference. */
 void page_add(struct page *page, json_t *item);
 
-/* Ends the request. `last` is the position to go on from, of up to ID_MAX bytes, or NULL. */
+/* Ends the request. `last` is the position to go on from, of up to LABEL_MAX bytes, or NULL. */
 void page_send(struct page *page, const char *last);

@@ -3,6 +3,7 @@
 #include "mcp/mcp.h"
 #include "native.h"
 #include "sessions/sessions.h"
+#include "templates/templates.h"
 #include "tenants/routes.h"
 
 /* clang-format off */
@@ -16,6 +17,11 @@ static const struct route *const tables[] = {
     native_process_event_routes,
     native_stats_routes,
     native_node_routes,
+    template_routes,
+    pool_routes,
+    upload_routes,
+    build_routes,
+    build_log_routes,
     tenant_routes,
     key_routes,
     log_routes,

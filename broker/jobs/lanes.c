@@ -45,6 +45,7 @@ struct job_lane lane_for(const char *tenant, const struct job_spec *spec, bool i
     const struct sandbox_spec *sandbox = &spec->sandbox;
     struct sandbox_spec needs = {
         .template_reference = sandbox->template_reference,
+        .built_digest = sandbox->built_digest,
         .vcpus = sandbox->vcpus != 0 ? sandbox->vcpus : VCPUS_DEFAULT,
         .memory_mib = sandbox->memory_mib != 0 ? sandbox->memory_mib : MEMORY_MIB_DEFAULT,
         .node_labels = sandbox->node_labels,

@@ -12,6 +12,7 @@
 #include "jobs.h"
 #include "lanes.h"
 #include "store/store.h"
+#include "templates/templates.h"
 
 enum {
     LANES_PER_TENANT_MAX = 4096,
@@ -82,12 +83,28 @@ static bool admit(const struct submit_jobs_request *request, struct error *err)
                      LANES_PER_TENANT_MAX);
 }
 
+/* A job keeps the version of its template that it was submitted with. */
+static bool fix_templates(struct submit_jobs_request *request, struct job_submission *space,
+                          struct error *err)
+{
+    for (size_t i = 0; i < request->jobs.count; i++) {
+        space[i] = request->jobs.items[i];
+        if (!templates_resolve(request->tenant, &space[i].spec.sandbox, err)) {
+            return text_is_empty(request->batch_id) ? false : error_wrap(err, "jobs[%zu]", i);
+        }
+    }
+    request->jobs.items = space;
+    return true;
+}
+
 static void submit(void *context, struct job *first)
 {
     AUTO_FREE struct asking *asking = context;
-    const struct submit_jobs_request *request = asking->request;
+    struct submit_jobs_request fixed = *(const struct submit_jobs_request *)asking->request;
+    const struct submit_jobs_request *request = &fixed;
+    AUTO_FREE struct job_submission *space = NEW_ARRAY(struct job_submission, fixed.jobs.count);
     struct error err;
-    if (first == NULL && !admit(request, &err)) {
+    if (first == NULL && !(fix_templates(&fixed, space, &err) && admit(request, &err))) {
         bus_answer(asking->exchange, NULL, &err);
         return;
     }

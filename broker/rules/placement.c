@@ -11,6 +11,9 @@ enum {
     SAMPLE_MAX = 64,
     /* Room is measured in thousandths. */
     ALL_ROOM = 1000,
+    /* A host that has a built template wins, unless it is much fuller. A warm one always does. */
+    FETCHED_BONUS = ALL_ROOM / 2,
+    WARM_BONUS = 2 * ALL_ROOM,
 };
 
 /* In the order of the checks. The furthest that any host got explains a refusal. */
@@ -82,6 +85,9 @@ static bool explain(enum fit fit, const struct sandbox_spec *spec,
         return error_set(err, ERR_NO_TEMPLATE, "there is no template `%s`; the stock one is `%s`",
                          spec->template_reference, STOCK_TEMPLATE);
     }
+    if (fit == FIT_NO_TEMPLATE && !text_is_empty(spec->built_digest)) {
+        return error_set(err, ERR_NO_CAPACITY, "no host runs built templates: upgrade the workers");
+    }
     switch (fit) {
     case FIT_NO_LABELS:
         return error_set(err, ERR_NO_CAPACITY, "no host has all the labels that were asked for");
@@ -100,12 +106,96 @@ static bool explain(enum fit fit, const struct sandbox_spec *spec,
     }
 }
 
+/* FNV-1a. */
+static uint32_t hash_of(const char *text)
+{
+    uint32_t hash = 2166136261U;
+    for (; *text != '\0'; text++) {
+        hash = (hash ^ (uint8_t)*text) * 16777619U;
+    }
+    return hash;
+}
+
+static bool remembers(const struct host *host, const char *built_digest)
+{
+    uint32_t hash = text_is_empty(built_digest) ? 0 : hash_of(built_digest);
+    for (size_t i = 0; i < MIN(host->recent_count, HOST_RECENT_MAX); i++) {
+        if (host->recent[i] == hash) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void host_remember(struct host *host, const char *built_digest)
+{
+    if (!text_is_empty(built_digest) && !remembers(host, built_digest)) {
+        host->recent[host->recent_count++ % HOST_RECENT_MAX] = hash_of(built_digest);
+    }
+}
+
+/* A built template runs with the kernel and the agent of the stock one. */
+static bool read_choice(const struct sandbox_spec *spec, struct template_choice *template,
+                        struct error *err)
+{
+    bool is_built = !text_is_empty(spec->built_digest);
+    return template_parse(is_built ? STOCK_TEMPLATE : spec->template_reference, template, err);
+}
+
+/* Its name is NULL for a built template, and its digest too if the host cannot run it. */
+static struct template_info offer_of(const struct host *host, const struct sandbox_spec *spec,
+                                     const struct template_choice *template)
+{
+    const struct template_info *stock = template_on_host(template, host->info);
+    if (stock != NULL && text_is_empty(spec->built_digest)) {
+        return *stock;
+    }
+    bool runs_it = stock != NULL && host->info->runs_built;
+    return (struct template_info){.digest = runs_it ? spec->built_digest : NULL};
+}
+
+bool placement_shape_on(const struct host *host, const struct sandbox_spec *spec,
+                        struct shape *shape)
+{
+    struct template_choice template;
+    struct error err;
+    bool is_known = read_choice(spec, &template, &err);
+    *shape = (struct shape){offer_of(host, spec, &template).digest, spec->vcpus, spec->memory_mib};
+    return is_known && shape->template_digest != NULL;
+}
+
+static bool keeps_pool(const struct host *host, const struct sandbox_spec *spec,
+                       struct shape *shape)
+{
+    return fit_of(host, spec) >= FIT_FULL && placement_shape_on(host, spec, shape);
+}
+
+void placement_spread(struct host *const *hosts, size_t count, const struct sandbox_spec *spec,
+                      uint64_t size)
+{
+    struct shape shape;
+    uint64_t keepers = 0;
+    for (size_t i = 0; i < count; i++) {
+        keepers += keeps_pool(hosts[i], spec, &shape) ? 1 : 0;
+    }
+    /* Each pool begins at a host of its own, so that small ones do not all land on the first. */
+    size_t first = hash_of(spec->template_reference);
+    for (size_t step = 0; step < count && size > 0 && keepers > 0; step++) {
+        struct host *host = hosts[(first + step) % count];
+        if (keeps_pool(host, spec, &shape)) {
+            uint64_t share = howmany(size, keepers);
+            size -= pools_reserve(&host->pools, &shape, share) ? share : 0;
+            keepers--;
+        }
+    }
+}
+
 bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
                       const struct sandbox_spec *spec, struct placement *placement,
                       struct error *err)
 {
     struct template_choice template;
-    if (!template_parse(spec->template_reference, &template, err)) {
+    if (!read_choice(spec, &template, err)) {
         return false;
     }
     enum fit best_fit = FIT_NO_HOST;
@@ -113,20 +203,21 @@ bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
     size_t compared = 0;
     for (size_t step = 0; step < count; step++) {
         struct host *host = hosts[(turn + step) % count];
-        const struct template_info *built = template_on_host(&template, host->info);
-        enum fit fit = built == NULL ? FIT_NO_TEMPLATE : fit_of(host, spec);
+        struct template_info offer = offer_of(host, spec, &template);
+        enum fit fit = offer.digest == NULL ? FIT_NO_TEMPLATE : fit_of(host, spec);
         best_fit = MAX(best_fit, fit);
         if (fit != FIT_YES) {
             continue;
         }
-        struct shape shape = {built->digest, spec->vcpus, spec->memory_mib};
+        struct shape shape = {offer.digest, spec->vcpus, spec->memory_mib};
         bool is_warm = pools_ready(&host->pools, &shape) > 0;
-        uint64_t score = room_of(host, spec) + (is_warm ? ALL_ROOM + 1 : 0);
+        uint64_t score = room_of(host, spec) + (is_warm ? WARM_BONUS : 0) +
+                         (remembers(host, spec->built_digest) ? FETCHED_BONUS : 0);
         if (compared == 0 || score > best_score) {
             best_score = score;
-            *placement = (struct placement){host, built->name, shape};
+            *placement = (struct placement){host, offer.name, shape};
         }
-        if (++compared >= (best_score > ALL_ROOM ? SAMPLE_IF_WARM : SAMPLE_MAX)) {
+        if (++compared >= (best_score >= WARM_BONUS ? SAMPLE_IF_WARM : SAMPLE_MAX)) {
             break;
         }
     }
@@ -222,6 +313,7 @@ struct host *placement_choose_for(struct host *const *hosts, size_t count,
 
 void host_reserve(struct host *host, const struct sandbox_spec *spec)
 {
+    host_remember(host, spec->built_digest);
     host->sandboxes++;
     host->used_memory_mib += spec->memory_mib;
     host->used_vcpus += spec->vcpus;

@@ -4,6 +4,10 @@
 #include "pools.h"
 #include "template.h"
 
+enum {
+    HOST_RECENT_MAX = 32,
+};
+
 struct host {
     const struct node_info *info;
     bool takes_work;
@@ -12,11 +16,14 @@ struct host {
     uint64_t used_memory_mib;
     uint64_t used_vcpus;
     struct pools pools;
+    /* Hashes of the built templates that it was last given, and so probably has. */
+    uint32_t recent[HOST_RECENT_MAX];
+    size_t recent_count;
 };
 
 struct placement {
     struct host *host;
-    const char *template_name; /* borrowed from the host, like the shape's digest */
+    const char *template_name; /* a stock one's, borrowed from the host; else NULL */
     struct shape shape;
 };
 
@@ -27,6 +34,14 @@ bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
                       const struct sandbox_spec *spec, struct placement *placement,
                       struct error *err);
 
+/* The shape that the spec has on that host, borrowed from either. False if it cannot run there. */
+bool placement_shape_on(const struct host *host, const struct sandbox_spec *spec,
+                        struct shape *shape);
+
+/* Reserves `size` warm sandboxes in all, evenly among the hosts that take such work. */
+void placement_spread(struct host *const *hosts, size_t count, const struct sandbox_spec *spec,
+                      uint64_t size);
+
 /* Whether the host has a copy of the snapshot, or can fetch one. */
 bool placement_reaches(const struct host *host, const struct snapshot_record *snapshot);
 
@@ -34,6 +49,9 @@ bool placement_reaches(const struct host *host, const struct snapshot_record *sn
 struct host *placement_choose_for(struct host *const *hosts, size_t count,
                                   const struct sandbox_spec *spec,
                                   const struct snapshot_record *snapshot, struct error *err);
+
+/* Any host can fetch a built template, but one that has it is preferred. */
+void host_remember(struct host *host, const char *built_digest);
 
 void host_reserve(struct host *host, const struct sandbox_spec *spec);
 void host_release(struct host *host, const struct sandbox_spec *spec);

@@ -48,6 +48,32 @@ void pools_set_stock(struct pools *pools, const struct shape *stock, struct pool
     }
 }
 
+void pools_clear_reserved(struct pools *pools)
+{
+    for (size_t i = 0; i < pools->count; i++) {
+        pools->items[i].reserved = 0;
+    }
+}
+
+bool pools_reserve(struct pools *pools, const struct shape *shape, uint64_t count)
+{
+    struct pool *pool = find_or_add(pools, shape);
+    if (pool != NULL) {
+        pool->reserved += count;
+        pool->target = MAX(pool->target, pool->floor + pool->reserved);
+    }
+    return pool != NULL;
+}
+
+void pools_forget(struct pools *pools, const char *template_digest)
+{
+    for (size_t i = pools->count; i > 0; i--) {
+        if (text_equal(pools->items[i - 1].template_digest, template_digest)) {
+            pools->items[i - 1] = pools->items[--pools->count];
+        }
+    }
+}
+
 uint64_t pools_ready(const struct pools *pools, const struct shape *shape)
 {
     size_t index = index_of(pools, shape);
@@ -95,7 +121,7 @@ void pools_shrink(struct pools *pools, uint64_t now_ms)
         uint64_t quiet_ms = pool->claimed_ms == 0 ? UINT64_MAX : now_ms - pool->claimed_ms;
         if (quiet_ms >= POOL_BURST_MS) {
             uint64_t kept = quiet_ms < POOL_INTEREST_MS ? MIN(pool->target, 1) : 0;
-            pool->target = MAX(pool->floor, kept);
+            pool->target = MAX(pool->floor + pool->reserved, kept);
         }
         if (pool->target == 0) {
             *pool = pools->items[--pools->count];

@@ -1,7 +1,8 @@
 /* How many warm sandboxes one host should keep, for each shape. Pure.
  *
  * A pool grows by one with each claim that found it empty. Once claims stop it falls back to its
- * floor: the operator's size for the stock shape, and for any other, one and in the end none. */
+ * floor: the operator's size for the stock shape, and for any other, one and in the end none.
+ * What tenants have reserved comes on top of the floor. */
 #pragma once
 
 #include "schemas/messages.h"
@@ -16,6 +17,7 @@ struct pool {
     uint64_t vcpus;
     uint64_t memory_mib;
     uint64_t floor;
+    uint64_t reserved;
     uint64_t target;
     uint64_t ready;
     uint64_t claimed_ms;
@@ -28,12 +30,19 @@ struct pools {
 };
 
 struct pool_limits {
-    uint64_t floor; /* 0 turns all pools off */
+    uint64_t floor; /* 0 turns all pools off, but for the reserved ones */
     uint64_t max;
 };
 
 /* Gives the floor to this shape and takes it from any other. `stock` may be NULL. */
 void pools_set_stock(struct pools *pools, const struct shape *stock, struct pool_limits limits);
+
+/* These set what is reserved anew. The second fails if the host has all the pools that it may. */
+void pools_clear_reserved(struct pools *pools);
+bool pools_reserve(struct pools *pools, const struct shape *shape, uint64_t count);
+
+/* Removes the pools of a template that is gone. */
+void pools_forget(struct pools *pools, const char *template_digest);
 
 uint64_t pools_ready(const struct pools *pools, const struct shape *shape);
 

@@ -7,14 +7,18 @@
 #include "offspring.h"
 #include "rules/lifecycle.h"
 #include "secrets.h"
+#include "templates/templates.h"
 
 bool capture_is_wanted(enum sandbox_action action)
 {
     return action == ACTION_SNAPSHOT || action == ACTION_CHECKPOINT || action == ACTION_FORK;
 }
 
-static bool check_name(const char *name, struct error *err)
+static bool check_name(const char *tenant, const char *name, struct error *err)
 {
+    if (templates_has_name(tenant, name)) {
+        return error_set(err, ERR_EXISTS, "`%s` is a template's name", name);
+    }
     struct template_choice template;
     return !template_parse(name, &template, err) || !text_equal(template.name, STOCK_TEMPLATE) ||
            error_invalid(err, "name", "`%s` is the stock template's name", name);
@@ -47,8 +51,9 @@ bool capture_prepare(const struct sandbox *sandbox, struct operation *operation,
     if (!text_is_empty(source->spec.job_id)) {
         return error_set(err, ERR_CONFLICT, "a job's sandbox cannot be saved");
     }
-    if (record.action == ACTION_SNAPSHOT && !(check_name(record.options.snapshot_name, err) &&
-                                              catalog_check_room(source->tenant, err))) {
+    if (record.action == ACTION_SNAPSHOT &&
+        !(check_name(sandbox->record->tenant, record.options.snapshot_name, err) &&
+          catalog_check_room(source->tenant, err))) {
         return false;
     }
     bool is_stored = lifecycle_is_stored(source->state);

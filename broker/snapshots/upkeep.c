@@ -36,7 +36,7 @@ bool upkeep_has_store(void)
     return blob_store_is_claimed();
 }
 
-static bool may_collect(void)
+bool upkeep_may_collect(void)
 {
     for (size_t i = 0; i < node_count(); i++) {
         const struct node_record *node = node_at(i)->record;
@@ -82,7 +82,7 @@ static void on_copies(void *context, const void *reply, const struct error *err)
         return;
     }
     const struct texts *ids = &((const struct local_snapshots *)reply)->ids;
-    bool is_collecting = may_collect();
+    bool is_collecting = upkeep_may_collect();
     size_t unknown = 0;
     for (size_t i = 0; i < ids->count; i++) {
         if (map_get(catalog_all(), ids->items[i]) == NULL && !is_being_taken(node, ids->items[i])) {
@@ -185,7 +185,7 @@ static void mark_all(void)
 /* Returns whether anything is left for a later sweep. */
 static bool sweep(void)
 {
-    bool is_collecting = may_collect();
+    bool is_collecting = upkeep_may_collect();
     bool has_more = !is_collecting;
     mark_all();
     MAP_FOREACH(struct snapshot, snapshot, catalog_all()) {

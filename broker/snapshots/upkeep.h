@@ -11,3 +11,6 @@ void upkeep_soon(void);
 
 /* Whether there is a blob store, and it is this cluster's. */
 bool upkeep_has_store(void);
+
+/* False while Redis may have lost records, so that nothing is known to be unused. */
+bool upkeep_may_collect(void);

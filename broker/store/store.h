@@ -37,6 +37,11 @@ PRINTF_LIKE(4)
 void store_put(const struct message_type *type, const void *record, uint64_t keep_ms,
                const char *key_format, ...);
 
+/* SET of the record under `id`, which the set then lists for store_scan; and the reverse. */
+void store_put_listed(const char *set, const char *key_format, const char *id,
+                      const struct message_type *type, const void *record);
+void store_erase_listed(const char *set, const char *key_format, const char *id);
+
 /* Runs `done` once all writes so far are in Redis, and in a replica if it has any. Callbacks run in
  * order. */
 void store_when_saved(task_fn done, void *context);

@@ -51,6 +51,15 @@ bool tenant_check_quota(const char *name, const struct sandbox_spec *spec, struc
                        err);
 }
 
+bool tenant_check_fit(const char *name, uint64_t count, const struct sandbox_spec *total,
+                      struct error *err)
+{
+    const struct tenant_limits *limits = &find_or_add(name)->record.limits;
+    return check_limit("sandboxes", 0, count, limits->sandboxes, err) &&
+           check_limit("vCPUs", 0, total->vcpus, limits->vcpus, err) &&
+           check_limit("MiB of memory", 0, total->memory_mib, limits->memory_mib, err);
+}
+
 void tenant_reserve(const char *name, const struct sandbox_spec *spec)
 {
     struct tenant_limits *used = &find_or_add(name)->usage;

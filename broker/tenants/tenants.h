@@ -15,6 +15,10 @@ const struct tenant_record *tenant_find(const char *name);
 /* Fails with ERR_QUOTA if one more such sandbox would pass a limit. */
 bool tenant_check_quota(const char *name, const struct sandbox_spec *spec, struct error *err);
 
+/* The same for `count` sandboxes with these sizes in all, were they the tenant's only ones. */
+bool tenant_check_fit(const char *name, uint64_t count, const struct sandbox_spec *total,
+                      struct error *err);
+
 void tenant_reserve(const char *name, const struct sandbox_spec *spec);
 void tenant_release(const char *name, const struct sandbox_spec *spec);
 

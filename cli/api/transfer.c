@@ -96,6 +96,8 @@ static void set_body(struct transfer *transfer, const struct request *request)
         curl_easy_setopt(transfer->easy, CURLOPT_COPYPOSTFIELDS, request->json);
     } else if (request->uploads) {
         curl_easy_setopt(transfer->easy, CURLOPT_UPLOAD, 1L);
+        curl_easy_setopt(transfer->easy, CURLOPT_INFILESIZE_LARGE,
+                         request->upload_size > 0 ? (curl_off_t)request->upload_size : -1);
         curl_easy_setopt(transfer->easy, CURLOPT_UPLOAD_BUFFERSIZE, (long)CHUNK_SIZE);
         curl_easy_setopt(transfer->easy, CURLOPT_READFUNCTION, give_upload);
         curl_easy_setopt(transfer->easy, CURLOPT_READDATA, transfer);

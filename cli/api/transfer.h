@@ -11,6 +11,7 @@ struct request {
     const char *const *headers; /* whole lines, ending in NULL; or NULL */
     const char *json;           /* the body, or NULL */
     bool uploads;               /* the body comes from transfer_write */
+    uint64_t upload_size;       /* 0: not known, so it is sent in chunks */
     long timeout_ms;            /* for all of it; 0: none */
 };
 

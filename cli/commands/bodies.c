@@ -37,8 +37,8 @@ static bool fail_as_not_text(const char *flag, const char *value, struct error *
     return error_set(err, ERR_INVALID, "--%s: `%s` is not UTF-8", flag, value);
 }
 
-static bool set_text(json_t *body, const char *key, const struct arguments *arguments,
-                     const char *flag, struct error *err)
+bool body_set_text(json_t *body, const char *key, const struct arguments *arguments,
+                   const char *flag, struct error *err)
 {
     const char *value = flag_value(arguments, flag);
     return value == NULL || json_object_set_new(body, key, json_string(value)) == 0 ||
@@ -75,17 +75,18 @@ static bool set_cpus(json_t *resources, const struct arguments *arguments, struc
     return true;
 }
 
-static bool set_timeout(json_t *body, const struct arguments *arguments, struct error *err)
+bool body_set_time(json_t *body, const char *key, const struct arguments *arguments,
+                   const char *flag, struct error *err)
 {
-    const char *value = flag_value(arguments, "timeout");
+    const char *value = flag_value(arguments, flag);
     uint64_t ms = 0;
     if (value == NULL) {
         return true;
     }
     if (!value_milliseconds(value, &ms, err)) {
-        return error_wrap(err, "--timeout");
+        return error_wrap(err, "--%s", flag);
     }
-    json_object_set_new(body, "timeout",
+    json_object_set_new(body, key,
                         json_sprintf("%" PRIu64 ".%03" PRIu64 "s", ms / 1000, ms % 1000));
     return true;
 }
@@ -105,17 +106,16 @@ static bool set_idle_timeout(json_t *body, const char *value, struct error *err)
     return true;
 }
 
-/* The flag and the field have one name. As with docker, `-e NAME` passes on nothing if NAME is not
- * set here. */
-static bool set_pairs(json_t *body, const struct arguments *arguments, const char *flag,
-                      struct error *err)
+/* As with docker, `-e NAME` passes on nothing if NAME is not set here. */
+bool body_set_pairs(json_t *body, const char *field, const struct arguments *arguments,
+                    const char *flag, struct error *err)
 {
     json_auto_t *pairs = json_object();
     size_t cursor = 0;
     for (const char *pair; (pair = flag_next_value(arguments, flag, &cursor)) != NULL;) {
         size_t key_length = strcspn(pair, "=");
         bool has_value = pair[key_length] == '=';
-        if (key_length == 0 || (!has_value && !text_equal(flag, "env"))) {
+        if (key_length == 0 || (!has_value && text_equal(flag, "metadata"))) {
             return error_set(err, ERR_INVALID, "--%s needs the form KEY=VALUE", flag);
         }
         AUTO_FREE char *key = text_of_bytes(BYTES_OF(pair, key_length));
@@ -125,9 +125,17 @@ static bool set_pairs(json_t *body, const struct arguments *arguments, const cha
         }
     }
     if (json_object_size(pairs) > 0) {
-        json_object_set(body, flag, pairs);
+        json_object_set(body, field, pairs);
     }
     return true;
+}
+
+bool body_set_shape(json_t *body, const struct arguments *arguments, struct error *err)
+{
+    json_t *resources = json_object();
+    json_object_set_new(body, "resources", resources);
+    return set_cpus(resources, arguments, err) &&
+           set_size(resources, "memory_mib", arguments, "memory", err);
 }
 
 json_t *sandbox_body(const struct arguments *arguments, const char *default_idle_timeout,
@@ -137,13 +145,14 @@ json_t *sandbox_body(const struct arguments *arguments, const char *default_idle
     json_auto_t *body =
         json_pack("{s:s, s:o}", "template", default_template, "resources", resources);
     const char *idle_timeout = flag_value(arguments, "idle-timeout");
-    bool is_valid =
-        set_text(body, "template", arguments, "template", err) &&
-        set_text(body, "name", arguments, "name", err) && set_cpus(resources, arguments, err) &&
-        set_size(resources, "memory_mib", arguments, "memory", err) &&
-        set_size(resources, "disk_mib", arguments, "disk", err) &&
-        set_pairs(body, arguments, "env", err) && set_pairs(body, arguments, "metadata", err) &&
-        set_idle_timeout(body, idle_timeout ? idle_timeout : default_idle_timeout, err);
+    bool is_valid = body_set_text(body, "template", arguments, "template", err) &&
+                    body_set_text(body, "name", arguments, "name", err) &&
+                    set_cpus(resources, arguments, err) &&
+                    set_size(resources, "memory_mib", arguments, "memory", err) &&
+                    set_size(resources, "disk_mib", arguments, "disk", err) &&
+                    body_set_pairs(body, "env", arguments, "env", err) &&
+                    body_set_pairs(body, "metadata", arguments, "metadata", err) &&
+                    set_idle_timeout(body, idle_timeout ? idle_timeout : default_idle_timeout, err);
     return is_valid ? json_incref(body) : NULL;
 }
 
@@ -157,8 +166,9 @@ json_t *command_body(const struct arguments *arguments, const char *const *argv,
             return NULL;
         }
     }
-    bool is_valid = set_text(body, "user", arguments, "user", err) &&
-                    set_text(body, "cwd", arguments, "workdir", err) &&
-                    set_pairs(body, arguments, "env", err) && set_timeout(body, arguments, err);
+    bool is_valid = body_set_text(body, "user", arguments, "user", err) &&
+                    body_set_text(body, "cwd", arguments, "workdir", err) &&
+                    body_set_pairs(body, "env", arguments, "env", err) &&
+                    body_set_time(body, "timeout", arguments, "timeout", err);
     return is_valid ? json_incref(body) : NULL;
 }

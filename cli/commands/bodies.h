@@ -16,3 +16,14 @@ json_t *sandbox_body(const struct arguments *arguments, const char *default_idle
 
 /* From process_flags and env_flags. `argv` ends in NULL. */
 json_t *command_body(const struct arguments *arguments, const char *const *argv, struct error *err);
+
+/* Each sets a field of `body` from a flag, if that is given. */
+bool body_set_text(json_t *body, const char *key, const struct arguments *arguments,
+                   const char *flag, struct error *err);
+bool body_set_time(json_t *body, const char *key, const struct arguments *arguments,
+                   const char *flag, struct error *err);
+bool body_set_pairs(json_t *body, const char *field, const struct arguments *arguments,
+                    const char *flag, struct error *err);
+
+/* `resources`, from --cpus and --memory. */
+bool body_set_shape(json_t *body, const struct arguments *arguments, struct error *err);

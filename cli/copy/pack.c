@@ -21,6 +21,7 @@ struct packer {
     struct archive *archive;
     struct archive_entry *entry;
     uint8_t *chunk;
+    const struct ignore_rules *rules;
     tar_sink_fn sink;
     void *context;
     bool failed;
@@ -106,16 +107,35 @@ static bool visit(const struct packer *packer, const FTSENT *file, size_t root_l
     }
 }
 
+static bool is_left_out(const struct packer *packer, FTS *tree, FTSENT *file, const char *name)
+{
+    if (packer->rules->count == 0 || !ignore_excludes(packer->rules, name)) {
+        return false;
+    }
+    if (file->fts_info == FTS_D && !ignore_may_spare_inside(packer->rules, name)) {
+        fts_set(tree, file, FTS_SKIP);
+    }
+    return true;
+}
+
+/* So that the same files make the same archive. */
+static int by_name(const FTSENT **left, const FTSENT **right)
+{
+    return strcmp((*left)->fts_name, (*right)->fts_name);
+}
+
 static bool pack_tree(const struct packer *packer, const char *folder)
 {
     AUTO_FREE char *root = text_copy(folder);
-    FTS *tree = fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+    FTS *tree =
+        fts_open((char *[]){root, NULL}, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
     if (tree == NULL) {
         return error_system(packer->err, errno, "cannot read %s", folder);
     }
     bool packed = true;
-    for (const FTSENT *file; packed && (file = fts_read(tree)) != NULL;) {
-        packed = visit(packer, file, strlen(root));
+    for (FTSENT *file; packed && (file = fts_read(tree)) != NULL;) {
+        packed = is_left_out(packer, tree, file, file->fts_path + strlen(root)) ||
+                 visit(packer, file, strlen(root));
     }
     packed = packed && (errno == 0 || error_system(packer->err, errno, "cannot read %s", folder));
     fts_close(tree);
@@ -124,11 +144,18 @@ static bool pack_tree(const struct packer *packer, const char *folder)
 
 bool tar_pack(const char *folder, tar_sink_fn sink, void *context, struct error *err)
 {
+    return tar_pack_except(folder, &(struct ignore_rules){0}, sink, context, err);
+}
+
+bool tar_pack_except(const char *folder, const struct ignore_rules *rules, tar_sink_fn sink,
+                     void *context, struct error *err)
+{
     AUTO_FREE uint8_t *chunk = NEW_ARRAY(uint8_t, READ_SIZE);
     struct packer packer = {
         .archive = archive_write_new(),
         .entry = archive_entry_new(),
         .chunk = chunk,
+        .rules = rules,
         .sink = sink,
         .context = context,
         .err = err,

@@ -5,6 +5,13 @@
 
 #define FILE_SCHEME "file://"
 
+struct blob_writer {
+    struct blob_grant *grant;
+    size_t pieces; /* written so far */
+    bool is_whole;
+    struct buffer note; /* the driver's: a draft's path, or the list of parts */
+};
+
 struct blob_driver {
     /* With a credential. */
     bool (*open)(const char *place, struct error *err);
@@ -19,6 +26,9 @@ struct blob_driver {
     void (*get)(const char *url, uint64_t offset, size_t length, blob_fn done, void *context);
     void (*put)(const char *url, struct bytes bytes, done_fn done, void *context);
     void (*upload)(const struct blob_grant *grant, const char *path, done_fn done, void *context);
+    void (*write)(struct blob_writer *writer, struct bytes piece, bool is_last, done_fn done,
+                  void *context);
+    void (*abandon)(const struct blob_writer *writer);
 };
 
 extern const struct blob_driver folder_driver;

@@ -31,6 +31,8 @@ struct access {
     uint64_t offset;
     size_t length;
     struct bytes content;
+    struct blob_writer *writer;
+    bool is_last;
     struct buffer result;
     struct blob_listing *listing;
     done_fn done;
@@ -114,19 +116,32 @@ static bool fill(const struct access *access, int fd, struct error *err)
             error_system(err, errno, "cannot write %s", access->path));
 }
 
+/* Returns its descriptor, or -1, and appends its path to `draft`. */
+static int open_draft(const char *path, struct buffer *draft, struct error *err)
+{
+    AUTO_FREE char *folder = text_of_bytes(BYTES_OF(path, (size_t)(strrchr(path, '/') - path)));
+    AUTO_FREE char *name = text_format("%s/.draft-XXXXXX", folder);
+    if (!folder_make(folder, FOLDER_MODE, err)) {
+        return -1;
+    }
+    int fd = mkostemp(name, O_CLOEXEC);
+    if (fd < 0) {
+        error_system(err, errno, "cannot write in %s", folder);
+    } else {
+        buffer_append_text(draft, name);
+    }
+    return fd;
+}
+
 static bool write_object(void *context, struct error *err)
 {
     const struct access *access = context;
-    size_t folder_length = (size_t)(strrchr(access->path, '/') - access->path);
-    AUTO_FREE char *folder = text_of_bytes(BYTES_OF(access->path, folder_length));
-    AUTO_FREE char *draft = text_format("%s/.draft-XXXXXX", folder);
-    if (!folder_make(folder, FOLDER_MODE, err)) {
+    AUTO_BUFFER draft_path = {0};
+    AUTO_CLOSE int fd = open_draft(access->path, &draft_path, err);
+    if (fd < 0) {
         return false;
     }
-    AUTO_CLOSE int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0) {
-        return error_system(err, errno, "cannot write in %s", folder);
-    }
+    const char *draft = buffer_text(&draft_path);
     if (fill(access, fd, err) && (rename(draft, access->path) == 0 ||
                                   error_system(err, errno, "cannot write %s", access->path))) {
         return true;
@@ -153,6 +168,56 @@ static void upload(const struct blob_grant *grant, const char *path, done_fn don
                           .done = done,
                           .context = context,
                       });
+}
+
+static bool append_piece(void *context, struct error *err)
+{
+    const struct access *access = context;
+    struct buffer *draft = &access->writer->note;
+    bool is_first = draft->size == 0;
+    AUTO_CLOSE int fd = is_first ? open_draft(access->path, draft, err)
+                                 : open(buffer_text(draft), O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (fd < 0) {
+        return is_first ? false : error_system(err, errno, "cannot write %s", access->path);
+    }
+    if (!access->is_last) {
+        return file_write_all(fd, access->content, err);
+    }
+    access->writer->is_whole =
+        fill(access, fd, err) && (rename(buffer_text(draft), access->path) == 0 ||
+                                  error_system(err, errno, "cannot write %s", access->path));
+    return access->writer->is_whole;
+}
+
+static void write_piece(struct blob_writer *writer, struct bytes piece, bool is_last, done_fn done,
+                        void *context)
+{
+    run(append_piece, (struct access){
+                          .path = path_of_url(writer->grant->url),
+                          .content = piece,
+                          .writer = writer,
+                          .is_last = is_last,
+                          .done = done,
+                          .context = context,
+                      });
+}
+
+static bool remove_draft(void *context, struct error *err)
+{
+    unlink(((const struct access *)context)->path);
+    return true;
+}
+
+static void on_draft_removed(void *context, const struct error *err)
+{
+}
+
+static void abandon(const struct blob_writer *writer)
+{
+    if (writer->note.size > 0) {
+        run(remove_draft, (struct access){.path = text_of_bytes(buffer_bytes(&writer->note)),
+                                          .done = on_draft_removed});
+    }
 }
 
 /* ---- Listing and removing ---- */
@@ -248,4 +313,6 @@ const struct blob_driver folder_driver = {
     .get = get,
     .put = put,
     .upload = upload,
+    .write = write_piece,
+    .abandon = abandon,
 };

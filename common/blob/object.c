@@ -136,3 +136,34 @@ void blob_reader_close(struct blob_reader *reader)
         free(reader);
     }
 }
+
+struct blob_writer *blob_writer_open(const struct blob_grant *grant)
+{
+    struct blob_writer *writer = NEW(struct blob_writer);
+    writer->grant = MESSAGE_COPY(blob_grant, grant);
+    return writer;
+}
+
+size_t blob_writer_piece_size(const struct blob_writer *writer)
+{
+    return writer->grant->part_urls.count > 0 ? writer->grant->part_size : BLOB_PART_SIZE;
+}
+
+void blob_writer_put(struct blob_writer *writer, struct bytes piece, bool is_last, done_fn done,
+                     void *context)
+{
+    driver_of(writer->grant)->write(writer, piece, is_last, done, context);
+}
+
+void blob_writer_close(struct blob_writer *writer)
+{
+    if (writer == NULL) {
+        return;
+    }
+    if (!writer->is_whole) {
+        driver_of(writer->grant)->abandon(writer);
+    }
+    buffer_free(&writer->note);
+    free(writer->grant);
+    free(writer);
+}

@@ -46,3 +46,20 @@ void blob_reader_resume(struct blob_reader *reader);
 
 /* Exactly once, at any time. Takes NULL. */
 void blob_reader_close(struct blob_reader *reader);
+
+/* ---- Streamed writes ---- */
+
+struct blob_writer;
+
+struct blob_writer *blob_writer_open(const struct blob_grant *grant);
+
+/* The size of every piece but the last. */
+size_t blob_writer_piece_size(const struct blob_writer *writer);
+
+/* One at a time, and none after a failure. It borrows `piece` until it is done. The object appears
+ * with the last, which may be empty only if it is the first. */
+void blob_writer_put(struct blob_writer *writer, struct bytes piece, bool is_last, done_fn done,
+                     void *context);
+
+/* Not during a put. What was written of an unfinished object is removed. Takes NULL. */
+void blob_writer_close(struct blob_writer *writer);

@@ -266,4 +266,6 @@ const struct blob_driver s3_driver = {
     .get = s3_get,
     .put = s3_put,
     .upload = s3_upload,
+    .write = s3_write,
+    .abandon = s3_abandon,
 };

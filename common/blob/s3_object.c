@@ -4,6 +4,7 @@
 
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "driver.h"
 #include "range_file.h"
 #include "s3_call.h"
 
@@ -51,117 +52,133 @@ void s3_put(const char *url, struct bytes bytes, done_fn done, void *context)
     s3_call(&(struct s3_request){"PUT", url, .body = bytes}, on_put, caller);
 }
 
-/* ---- From a file, a part at a time ---- */
+/* ---- A part at a time ---- */
 
-struct upload {
-    struct blob_grant *grant;
-    char *path;
-    size_t parts_sent;
-    struct buffer part;
-    bool has_more; /* after this part */
-    struct buffer manifest;
-    struct error failure;
+struct writing {
+    struct blob_writer *writer;
+    bool is_last;
     done_fn done;
     void *context;
 };
 
-static void finish(void *context, const struct error *err)
+static void end_writing(void *context, const struct fetch_response *response,
+                        const struct error *err)
 {
-    AUTO_FREE struct upload *upload = context;
-    upload->done(upload->context, err);
-    free(upload->grant);
-    free(upload->path);
-    buffer_free(&upload->part);
-    buffer_free(&upload->manifest);
+    AUTO_FREE struct writing *writing = context;
+    writing->writer->is_whole = writing->is_last && err == NULL;
+    writing->done(writing->context, err);
+}
+
+static void on_part_sent(void *context, const struct fetch_response *response,
+                         const struct error *err)
+{
+    struct writing *writing = context;
+    struct blob_writer *writer = writing->writer;
+    if (err == NULL) {
+        buffer_printf(&writer->note, "%s<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>",
+                      writer->pieces == 0 ? "<CompleteMultipartUpload>" : "", writer->pieces + 1,
+                      response->etag);
+        writer->pieces++;
+    }
+    if (err != NULL || !writing->is_last) {
+        end_writing(writing, NULL, err);
+        return;
+    }
+    buffer_append_text(&writer->note, "</CompleteMultipartUpload>");
+    s3_call(&(struct s3_request){"POST", writer->grant->url, .body = buffer_bytes(&writer->note)},
+            end_writing, writing);
+}
+
+static bool refuse_excess(void *context, struct error *err)
+{
+    return error_set(err, ERR_TOO_LARGE, "the object is larger than its grant allows");
+}
+
+void s3_write(struct blob_writer *writer, struct bytes piece, bool is_last, done_fn done,
+              void *context)
+{
+    const struct texts *parts = &writer->grant->part_urls;
+    if (!is_last && writer->pieces + 1 >= parts->count) {
+        work_run(refuse_excess, done, context);
+        return;
+    }
+    struct writing *writing = NEW(struct writing);
+    *writing = (struct writing){writer, is_last, done, context};
+    const char *url = parts->count == 0 ? writer->grant->url : parts->items[writer->pieces];
+    s3_call(&(struct s3_request){"PUT", url, .body = piece},
+            parts->count == 0 ? end_writing : on_part_sent, writing);
 }
 
 static void on_aborted(void *context, const struct fetch_response *response,
                        const struct error *err)
 {
-    struct upload *upload = context;
-    finish(upload, &upload->failure);
 }
 
 /* Parts that are never joined would take up room unseen. */
-static void fail(struct upload *upload, const struct error *err)
+void s3_abandon(const struct blob_writer *writer)
 {
-    if (text_is_empty(upload->grant->abort_url)) {
-        finish(upload, err);
-        return;
+    if (!text_is_empty(writer->grant->abort_url)) {
+        s3_call(&(struct s3_request){.method = "DELETE", .url = writer->grant->abort_url},
+                on_aborted, NULL);
     }
-    upload->failure = *err;
-    s3_call(&(struct s3_request){.method = "DELETE", .url = upload->grant->abort_url}, on_aborted,
-            upload);
 }
 
-static void on_joined(void *context, const struct fetch_response *response, const struct error *err)
-{
-    if (err != NULL) {
-        fail(context, err);
-    } else {
-        finish(context, NULL);
-    }
-}
+/* ---- From a file ---- */
+
+struct upload {
+    struct blob_writer *writer;
+    char *path;
+    uint64_t offset;
+    struct buffer part;
+    bool is_last;
+    done_fn done;
+    void *context;
+};
 
 static bool read_part(void *context, struct error *err)
 {
     struct upload *upload = context;
-    const struct blob_grant *grant = upload->grant;
-    size_t size = grant->part_urls.count > 0 ? grant->part_size : BLOB_PART_SIZE;
+    size_t size = blob_writer_piece_size(upload->writer);
     buffer_consume(&upload->part, upload->part.size);
-    if (!file_read_range(upload->path, upload->parts_sent * size, size + 1, &upload->part, err)) {
+    if (!file_read_range(upload->path, upload->offset, size + 1, &upload->part, err)) {
         return false;
     }
-    upload->has_more = upload->part.size > size;
-    upload->part.size -= upload->has_more ? 1 : 0;
-    return !upload->has_more || upload->parts_sent + 1 < grant->part_urls.count ||
-           error_set(err, ERR_TOO_LARGE, "%s is larger than its grant allows", upload->path);
+    upload->is_last = upload->part.size <= size;
+    upload->part.size -= upload->is_last ? 0 : 1;
+    upload->offset += size;
+    return true;
 }
 
 static void send_part(void *context, const struct error *err);
 
-static void on_part_sent(void *context, const struct fetch_response *response,
-                         const struct error *err)
+static void go_on(void *context, const struct error *err)
 {
     struct upload *upload = context;
-    if (err != NULL) {
-        fail(upload, err);
-        return;
-    }
-    buffer_printf(&upload->manifest, "<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>",
-                  ++upload->parts_sent, response->etag);
-    if (upload->has_more) {
+    if (err == NULL && !upload->is_last) {
         work_run(read_part, send_part, upload);
         return;
     }
-    buffer_append_text(&upload->manifest, "</CompleteMultipartUpload>");
-    s3_call(
-        &(struct s3_request){"POST", upload->grant->url, .body = buffer_bytes(&upload->manifest)},
-        on_joined, upload);
+    blob_writer_close(upload->writer);
+    upload->done(upload->context, err);
+    free(upload->path);
+    buffer_free(&upload->part);
+    free(upload);
 }
 
 static void send_part(void *context, const struct error *err)
 {
     struct upload *upload = context;
-    const struct blob_grant *grant = upload->grant;
-    struct bytes part = buffer_bytes(&upload->part);
     if (err != NULL) {
-        fail(upload, err);
-    } else if (grant->part_urls.count == 0) {
-        s3_put(grant->url, part, finish, upload);
+        go_on(upload, err);
     } else {
-        const char *url = grant->part_urls.items[upload->parts_sent];
-        s3_call(&(struct s3_request){"PUT", url, .body = part}, on_part_sent, upload);
+        s3_write(upload->writer, buffer_bytes(&upload->part), upload->is_last, go_on, upload);
     }
 }
 
 void s3_upload(const struct blob_grant *grant, const char *path, done_fn done, void *context)
 {
     struct upload *upload = NEW(struct upload);
-    upload->grant = MESSAGE_COPY(blob_grant, grant);
-    upload->path = text_copy(path);
-    upload->done = done;
-    upload->context = context;
-    buffer_append_text(&upload->manifest, "<CompleteMultipartUpload>");
-    work_run(read_part, send_part, upload);
+    *upload =
+        (struct upload){blob_writer_open(grant), text_copy(path), .done = done, .context = context};
+    go_on(upload, NULL);
 }

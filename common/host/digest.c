@@ -42,3 +42,33 @@ bool secrets_equal(const char *left, const char *right)
     size_t length = strlen(left);
     return length == strlen(right) && CRYPTO_memcmp(left, right, length) == 0;
 }
+
+bool digest_is_valid(const char *text)
+{
+    size_t length = sizeof(struct digest) - 1;
+    return text != NULL && strspn(text, "0123456789abcdef") == length && text[length] == '\0';
+}
+
+struct hasher *hasher_new(void)
+{
+    EVP_MD_CTX *context = EVP_MD_CTX_new();
+    EVP_DigestInit_ex(context, EVP_sha256(), NULL);
+    return (struct hasher *)context;
+}
+
+void hasher_add(struct hasher *hasher, struct bytes bytes)
+{
+    EVP_DigestUpdate((EVP_MD_CTX *)hasher, bytes.data, bytes.size);
+}
+
+struct digest hasher_finish(struct hasher *hasher)
+{
+    uint8_t raw[SHA256_DIGEST_LENGTH];
+    EVP_DigestFinal_ex((EVP_MD_CTX *)hasher, raw, NULL);
+    return in_hex(raw);
+}
+
+void hasher_free(void *hasher)
+{
+    EVP_MD_CTX_free(hasher);
+}

@@ -16,7 +16,6 @@ from e2b import (
     SandboxQuery,
     SandboxState,
     Secret,
-    Template,
     TimeoutException,
     Volume,
 )
@@ -161,8 +160,6 @@ def test_calls_that_warren_lacks_are_refused(shared):
         lambda: shared.update_network({"allow_out": ["192.0.2.1"]}),
         lambda: Volume.create("a"),
         lambda: Secret.create("a", "b"),
-        lambda: Template.exists("a"),
-        lambda: Template.build(Template().from_base_image(), "a"),
     ]
     for call in calls:
         with pytest.raises(Exception, match="not supported"):

@@ -23,6 +23,8 @@ PORT = 8000
 
 # These are the cluster's, and test_tenants.py tries the roles on them.
 SHARED_ROUTES = ("/v1/nodes", "/v1/templates", "/v1/tenants")
+# These go by names that each tenant has for itself, which test_templates.py tries.
+SHARED_ROUTES += ("/v1/uploads",)
 
 # For required fields, and for the parts of a path that are no ids.
 VALUES = {
@@ -135,7 +137,10 @@ class Tenant:
         parts = ["ports", "processes/{process_id}", "sessions/{session_id}"]
         parts += ["files/content?path=/tmp/secret"]
         paths = [f"{self.sandbox.path}/{part.format(**self.ids)}" for part in parts]
-        answers = [self.api.get(path) for path in [*paths, "/v1/events", "/v1/keys", "/v1/jobs"]]
+        answers = [
+            self.api.get(path)
+            for path in [*paths, "/v1/events", "/v1/keys", "/v1/jobs", "/v1/builds"]
+        ]
         assert {answer.status for answer in answers} == {200}
         self.api.get(f"/v1/snapshots/{self.ids['snapshot_id']}").expect(200)
         return [self.sandbox.info()["state"], *(answer.body for answer in answers)]
@@ -168,6 +173,8 @@ def belongings(operator):
         "session_id": session["session_id"],
         "process_id": next(one["process_id"] for one in processes if one["state"] == "running"),
     }
+    asked = api.post("/v3/templates", {"name": "same"}).expect(202)
+    ids["build_id"] = f"bld_{asked['buildID']}"
     taken = api.finish(api.post(f"{sandbox.path}/snapshots", {}))
     ids["snapshot_id"] = taken["result"]["snapshot_id"]
     job = {"command": ["touch", "secret"], "artifacts": ["secret"], "metadata": {"team": "same"}}

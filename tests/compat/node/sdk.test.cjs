@@ -82,7 +82,6 @@ test('what Warren lacks is refused', async () => {
     () => Sandbox.create({ network: { httpsPorts: [443] } }),
     () => e2b.Volume.create('a'),
     () => e2b.Secret.create('a', 'b'),
-    () => e2b.Template.build(e2b.Template().fromBaseImage(), 'a'),
   ]
   for (const call of calls) {
     await assert.rejects(call(), /not supported/, String(call))
