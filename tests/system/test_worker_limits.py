@@ -13,9 +13,9 @@ from vmm_tools import CGROUPS, HAS_CGROUPS, cgroup_of, folder_of, vmm_of
 pytestmark = pytest.mark.skipif(not HAS_CGROUPS, reason="needs root and cgroup v2: `make test-kvm`")
 
 MIB = 1 << 20
-CPU_PERCENT = 40
-DISK_MIBPS = 4
-EXTRA_MIB = 96
+CPU_PERCENT = 50
+DISK_MIBPS = 8
+EXTRA_MIB = 48
 GUEST_MIB = 256
 
 
@@ -116,7 +116,8 @@ def test_a_guest_that_eats_its_disk_is_slowed(limited, glutton, neighbour):
 def test_a_guest_that_eats_memory_is_held_and_lives(limited, glutton, neighbour):
     cgroup = cgroup_of(vmm_of(limited, glutton))
     limit = int((cgroup / "memory.max").read_text())
-    in_background(glutton, "cat /dev/zero > /var/tmp/fill")
+    # First all of the guest's own, and then the host's cache of its disk.
+    in_background(glutton, "tail /dev/zero; cat /dev/zero > /var/tmp/fill")
     wait_until(lambda: counter(cgroup / "memory.events", "max") > 0, "it to reach its limit")
     assert neighbour.sh("echo here") == "here\n"
     assert glutton.sh("echo alive") == "alive\n"

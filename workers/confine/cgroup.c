@@ -122,8 +122,9 @@ static bool find_disk(struct error *err)
 /* Some kernels have the controller without its limits. */
 static bool prepare_disk_limits(struct error *err)
 {
+    AUTO_FREE char *limits = text_format("%s/io.max", cgroups.parent);
     return find_disk(err) && enable("+io", err) &&
-           set(err, cgroups.parent, "io.max", "%s", cgroups.disk);
+           (access(limits, F_OK) == 0 || error_system(err, errno, "cannot find %s", limits));
 }
 
 /* The first setting that is given, and needs a limit on the disk; NULL if there is none. */

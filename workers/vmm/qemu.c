@@ -14,6 +14,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/digest.h"
+#include "common/host/vmm_programs.h"
 #include "driver.h"
 #include "launch.h"
 #include "qemu_arguments.h"
@@ -41,24 +42,21 @@ struct qemu {
 
 static bool setup(struct buffer *fingerprint, struct error *err)
 {
-    /* Not from PATH: a confined VMM sees no libraries or firmware outside /usr. */
-    static const char *const places[] = {"/usr/local/bin/qemu-system-x86_64",
-                                         "/usr/bin/qemu-system-x86_64"};
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        struct stat status;
-        if (stat(places[i], &status) == 0) {
-            program = places[i];
-            /* This tells builds apart, where a version number would not. */
-            buffer_printf(fingerprint, "qemu %jd %jd\n", (intmax_t)status.st_size,
-                          (intmax_t)status.st_mtime);
-            AUTO_BUFFER arguments = {0};
-            qemu_arguments(program, &(struct vmm_spec){.vcpus = VCPUS_MAX}, &arguments);
-            buffer_printf(fingerprint, "%s\n", digest_sha256(buffer_bytes(&arguments)).hex);
-            return program_version(program, &vmm_host.version, err) && launch_setup_jail(err);
-        }
+    program = qemu_find(&vmm_host.version, err);
+    if (program == NULL) {
+        return false;
     }
-    return error_set(err, ERR_NO_PROGRAM,
-                     "qemu-system-x86_64 is missing: install the package qemu-system-x86");
+    struct stat status;
+    if (stat(program, &status) != 0) {
+        return error_system(err, errno, "cannot examine %s", program);
+    }
+    /* This tells builds apart, where a version number would not. */
+    buffer_printf(fingerprint, "qemu %jd %jd\n", (intmax_t)status.st_size,
+                  (intmax_t)status.st_mtime);
+    AUTO_BUFFER arguments = {0};
+    qemu_arguments(program, &(struct vmm_spec){.vcpus = VCPUS_MAX}, &arguments);
+    buffer_printf(fingerprint, "%s\n", digest_sha256(buffer_bytes(&arguments)).hex);
+    return launch_setup_jail(err);
 }
 
 static void describe_nic(struct buffer *fingerprint)
