@@ -248,7 +248,7 @@ static void on_origin(void *context, struct http_upstream *upstream, const struc
     } else if (err->code == ERR_FORBIDDEN) {
         refuse_for(request, "address", err);
     } else if (err->code == ERR_RATE_LIMITED) {
-        refuse_for(request, "limits", err);
+        refuse_for(request, "limit", err);
     } else {
         blame_origin(request, err);
     }
@@ -283,7 +283,7 @@ void request_begin(struct session *session, struct http_exchange *exchange)
         return;
     }
     if (!flow_open_stream(session->flow, &err)) {
-        refuse_for(request, "limits", &err);
+        refuse_for(request, "limit", &err);
         return;
     }
     request->is_counted = true;
