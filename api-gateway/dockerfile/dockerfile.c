@@ -11,6 +11,7 @@
 #include "words.h"
 
 #define PLATFORM "linux/amd64"
+#define NO_BREAK_SPACE "\xc2\xa0"
 
 /* ---- Stages ---- */
 
@@ -173,6 +174,9 @@ static bool read_instruction(struct parser *parser, struct error *err)
         } else {
             return readers[i].read(parser, err);
         }
+    }
+    if (strstr(keyword, NO_BREAK_SPACE) != NULL) { /* as text from a web page may have */
+        return error_set(err, ERR_INVALID, "it has a no-break space, U+00A0: use a plain one");
     }
     return error_set(err, ERR_INVALID, "`%.64s` is no instruction%s%s", keyword,
                      spelling.nearest != NULL ? "; the nearest is " : "",

@@ -6,7 +6,7 @@
 
 #include "schemas/messages.h"
 
-#define BLANKS " \t\v\f"
+#define BLANKS " \t\v\f\r"
 
 /* Up to white space that is neither quoted nor escaped, as it was written. NULL at the end. */
 char *word_next(const char **cursor, char escape);

@@ -64,6 +64,20 @@ void reservations_load(task_fn done)
     store_scan(KEY_ALL_RESERVATIONS, KEY_RESERVATIONS, reservation_record_type(), remember, done);
 }
 
+/* A new version may be larger, or the quota smaller, than when the pool was set. */
+static uint64_t size_within_quota(const char *tenant, const struct sandbox_spec *one, uint64_t size)
+{
+    for (; size > 0; size /= 2) {
+        struct sandbox_spec total = {.vcpus = size * one->vcpus,
+                                     .memory_mib = size * one->memory_mib};
+        struct error over_quota;
+        if (tenant_check_fit(tenant, size, &total, &over_quota)) {
+            break;
+        }
+    }
+    return size;
+}
+
 void reservations_spread(void)
 {
     static struct host *hosts[NODES_MAX];
@@ -76,7 +90,9 @@ void reservations_spread(void)
             struct member member;
             struct error err;
             if (resolve(record->tenant, &record->pools.items[i], &member, &err)) {
-                placement_spread(hosts, node_count(), &member.spec, record->pools.items[i].size);
+                uint64_t size =
+                    size_within_quota(record->tenant, &member.spec, record->pools.items[i].size);
+                placement_spread(hosts, node_count(), &member.spec, size);
             }
         }
     }
@@ -138,7 +154,8 @@ void reservations_serve_list(struct bus_exchange *exchange, const void *request)
 
 /* Warm sandboxes use no quota until they are claimed, but a tenant keeps no more than it may run.
  */
-static bool check_bounds(const struct reservation_record *record, struct error *err)
+static bool check_bounds(const struct reservation_record *record, bool by_operator,
+                         struct error *err)
 {
     uint64_t count = 0;
     struct sandbox_spec total = {0};
@@ -148,7 +165,7 @@ static bool check_bounds(const struct reservation_record *record, struct error *
         total.vcpus += pool.size * pool.vcpus;
         total.memory_mib += pool.size * pool.memory_mib;
     }
-    if (count > settings.tenant_pool_max) {
+    if (!by_operator && count > settings.tenant_pool_max) {
         return error_set(err, ERR_QUOTA,
                          "a tenant's pools may hold %" PRIu64 " sandboxes in all, not %" PRIu64,
                          settings.tenant_pool_max, count);
@@ -179,7 +196,7 @@ static bool put(const struct reservation_request *request, struct reservation wi
         return error_set(err, ERR_QUOTA, "a tenant may have %d pools", POOLS_PER_TENANT_MAX);
     }
     record.pools = (struct reservation_list){pools, count};
-    if (wish.size > 0 && !request->by_operator && !check_bounds(&record, err)) {
+    if (wish.size > 0 && !check_bounds(&record, request->by_operator, err)) {
         return false;
     }
     save(&record);
