@@ -23,6 +23,7 @@ enum frame_kind {
     FRAME_PART = 4,   /* spends its whole size of the stream's credit */
     FRAME_CREDIT = 5, /* a stream_credit */
     FRAME_CLOSE = 6,  /* a failure, empty on success */
+    FRAME_PARK = 7,   /* the sender's last frame on this wire, and is echoed */
 };
 
 struct frame {

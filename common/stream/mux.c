@@ -5,6 +5,9 @@
  * waiting for the rest of a frame that was cut, and so swallow the greeting. Each repeat therefore
  * follows enough zeros to fill any frame. Once in step, a caller forgives nothing: the server may
  * be a hostile guest. A server always searches on, since the next caller is the only one it gets.
+ *
+ * A cut that is known beforehand costs no session. Each end sends PARK and then nothing more, and
+ * carries on over the next wire.
  */
 #include "internal.h"
 
@@ -30,13 +33,15 @@ struct mux {
     struct wire *wire; /* NULL once broken or closed */
     uint64_t session;
     bool ready;
+    bool parked;         /* `out` is held back */
+    struct wire no_wire; /* stands in while a parked mux has none */
     struct map streams;
     uint32_t last_stream;
 
     struct buffer in; /* the start of a frame */
     struct buffer out;
-    struct buffer greeting;
-    struct task task; /* flushes, or once closed, frees */
+    struct buffer greeting; /* goes before `out`, even while that is held back */
+    struct task task;       /* flushes, or once closed, frees */
 
     struct timer *timer;
     uint64_t interval_ms;
@@ -107,7 +112,7 @@ static void flush(void *context)
     }
     if (mux->greeting.size == 0) {
         buffer_free(&mux->greeting);
-        if (mux->ready && mux->out.size > 0) {
+        if (mux->ready && !mux->parked && mux->out.size > 0) {
             mux->wire->write(mux->wire, &mux->out);
         }
     }
@@ -216,6 +221,46 @@ static void accept_stream(struct mux *mux, const struct frame *frame)
     mux->options.on_stream(mux->options.context, stream, opening);
 }
 
+/* ---- Parking ---- */
+
+static void park(struct mux *mux)
+{
+    buffer_append(&mux->greeting, buffer_bytes(&mux->out));
+    buffer_free(&mux->out);
+    frame_write(&(struct frame){.kind = FRAME_PARK, .session = mux->session}, &mux->greeting);
+    mux->parked = true;
+    task_defer(&mux->task, flush, mux);
+}
+
+bool mux_park(struct mux *mux)
+{
+    bool possible = mux->ready && !mux->parked && mux->wire != NULL;
+    if (possible) {
+        park(mux);
+    }
+    return possible;
+}
+
+bool mux_is_parked(const struct mux *mux)
+{
+    return mux->parked;
+}
+
+static void write_nothing(struct wire *wire, struct buffer *out)
+{
+}
+
+static void close_nothing(struct wire *wire)
+{
+}
+
+static void unplug(struct mux *mux)
+{
+    mux->wire->close(mux->wire);
+    mux->no_wire = (struct wire){.write = write_nothing, .close = close_nothing};
+    mux->wire = &mux->no_wire;
+}
+
 /* ---- Receiving ---- */
 
 static bool serve_frame(struct mux *mux, const struct frame *frame, struct error *err)
@@ -232,6 +277,10 @@ static bool serve_frame(struct mux *mux, const struct frame *frame, struct error
     if (frame->session != mux->session) {
         frame_write(&(struct frame){.kind = FRAME_RESET, .session = frame->session}, &mux->out);
         task_defer(&mux->task, flush, mux);
+        return true;
+    }
+    if (frame->kind == FRAME_PARK) {
+        park(mux);
         return true;
     }
     struct stream *stream = map_get(&mux->streams, key_of(frame->stream).text);
@@ -277,6 +326,11 @@ static bool hear_frame(struct mux *mux, const struct frame *frame, struct error 
     }
     if (frame->kind == FRAME_RESET) {
         return error_set(err, ERR_DISCONNECTED, "the peer has lost the session");
+    }
+    if (frame->kind == FRAME_PARK && mux->parked && mux->wire != &mux->no_wire) {
+        unplug(mux);
+        mux->options.on_parked(mux->options.context);
+        return true;
     }
     struct stream *stream = map_get(&mux->streams, key_of(frame->stream).text);
     return stream == NULL || stream_receive(stream, frame, err);
@@ -360,14 +414,40 @@ static void on_tick(void *context)
     }
 }
 
-struct mux *mux_new(struct wire *wire, const struct mux_options *options)
+static void on_wire_broken(void *context, const struct error *err)
 {
-    static const struct wire_handler handler = {on_bytes, flush, break_link};
-    struct mux *mux = NEW(struct mux);
-    mux->options = *options;
+    struct mux *mux = context;
+    if (mux->parked && is_server(mux)) {
+        unplug(mux);
+    } else {
+        break_link(mux, err);
+    }
+}
+
+static void plug(struct mux *mux, struct wire *wire)
+{
+    static const struct wire_handler handler = {on_bytes, flush, on_wire_broken};
     mux->wire = wire;
     wire->handler = &handler;
     wire->context = mux;
+}
+
+void mux_rewire(struct mux *mux, struct wire *wire)
+{
+    unplug(mux);
+    plug(mux, wire);
+    mux->parked = false;
+    task_defer(&mux->task, flush, mux);
+    MAP_FOREACH(struct stream, stream, &mux->streams) {
+        stream_wake(stream);
+    }
+}
+
+struct mux *mux_new(struct wire *wire, const struct mux_options *options)
+{
+    struct mux *mux = NEW(struct mux);
+    mux->options = *options;
+    plug(mux, wire);
     mux->ready = is_server(mux);
     if (!is_server(mux)) {
         random_fill(&mux->session, sizeof(mux->session));

@@ -15,6 +15,8 @@ struct mux_options {
     void (*on_stream)(void *context, struct stream *stream, const struct stream_opening *opening);
     /* For a caller, optional: the server has answered. Streams may be opened before that. */
     void (*on_ready)(void *context);
+    /* For a caller that uses mux_park: nothing is in flight any more, and the wire is closed. */
+    void (*on_parked)(void *context);
     /* The link is lost, or the peer broke the protocol (ERR_PROTOCOL). Call mux_close. */
     void (*on_broken)(void *context, const struct error *err);
     void *context;
@@ -29,6 +31,14 @@ struct mux *mux_new(struct wire *wire, const struct mux_options *options);
 
 /* For a caller: replaces silence_ms, and starts the count again. */
 void mux_set_silence(struct mux *mux, uint64_t silence_ms);
+
+/* For a caller whose link is about to be cut. Both ends empty the wire, and hold back what follows
+ * until each is given another, so that no stream ends. False if the server has yet to answer. */
+bool mux_park(struct mux *mux);
+bool mux_is_parked(const struct mux *mux);
+
+/* Takes the wire on which a parked mux carries on. */
+void mux_rewire(struct mux *mux, struct wire *wire);
 
 /* The detail of the ERR_DISCONNECTED with which silence breaks a link. */
 #define MUX_SILENCE_DETAIL "silence"

@@ -5,7 +5,7 @@
 
 #include "boot/boot.h"
 #include "builds/tool.h"
-#include "channel.h"
+#include "channel/channel.h"
 #include "common/core/log.h"
 #include "common/core/text.h"
 #include "schemas/guest_paths.h"

@@ -13,6 +13,7 @@ struct end {
     struct buffer written;
     struct mux *mux;
     struct error broken;
+    bool parked;
 };
 
 struct sink {
@@ -69,6 +70,11 @@ static void on_broken(void *context, const struct error *err)
     ((struct end *)context)->broken = *err;
 }
 
+static void on_parked(void *context)
+{
+    ((struct end *)context)->parked = true;
+}
+
 static void write_wire(struct wire *wire, struct buffer *out)
 {
     buffer_append(&((struct end *)wire)->written, buffer_bytes(out));
@@ -87,6 +93,7 @@ static void end_open(struct end *end)
     *end = (struct end){.wire = {.write = write_wire, .close = close_wire}};
     end->mux = mux_new(&end->wire, &(struct mux_options){
                                        .on_stream = end == &server ? on_stream : NULL,
+                                       .on_parked = on_parked,
                                        .on_broken = on_broken,
                                        .context = end,
                                        .max_streams = 2,
@@ -284,6 +291,53 @@ static void a_server_that_lost_its_session_says_so(void **state)
     assert_int_equal(caller.broken.code, ERR_DISCONNECTED);
 }
 
+static void a_parked_link_is_replaced_and_loses_nothing(void **state)
+{
+    struct sink sink;
+    sink_take(&sink, mux_open(caller.mux, &opening, NULL));
+    settle();
+    AUTO_BUFFER data = pattern(3 * MIB);
+    stream_send_data(sink.stream, buffer_bytes(&data));
+    stream_send_data(served[0].stream, buffer_bytes(&data));
+    assert_true(mux_park(caller.mux));
+    settle();
+    assert_true(caller.parked);
+    assert_true(served[0].data.size < data.size && sink.data.size < data.size);
+
+    server.wire.handler->on_broken(server.wire.context, &(struct error){.code = ERR_DISCONNECTED});
+    mux_rewire(caller.mux, &caller.wire);
+    mux_rewire(server.mux, &server.wire);
+    settle();
+    assert_false(sink.ended || served[0].ended);
+    assert_int_equal(served[0].data.size, data.size);
+    assert_memory_equal(served[0].data.data, data.data, data.size);
+    assert_int_equal(sink.data.size, data.size);
+    assert_memory_equal(sink.data.data, data.data, data.size);
+    sink_free(&sink);
+}
+
+/* As in the child of a snapshot. */
+static void a_parked_server_takes_a_new_caller(void **state)
+{
+    struct sink old;
+    sink_take(&old, mux_open(caller.mux, &opening, NULL));
+    assert_true(mux_park(caller.mux));
+    settle();
+    stream_send_data(served[0].stream, bytes_of_text("held back"));
+    end_open(&caller);
+    assert_false(mux_park(caller.mux));
+    mux_rewire(server.mux, &server.wire);
+    struct sink fresh;
+    sink_take(&fresh, mux_open(caller.mux, &opening, NULL));
+    settle();
+    assert_true(served[0].ended);
+    assert_int_equal(served_count, 2);
+    assert_int_equal(fresh.data.size, 0);
+    assert_int_equal(caller.broken.code, 0);
+    sink_free(&old);
+    sink_free(&fresh);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -297,6 +351,8 @@ int main(void)
         TEST(junk_from_a_server_breaks_the_link),
         TEST(a_server_that_ignores_credit_breaks_the_link),
         TEST(a_server_that_lost_its_session_says_so),
+        TEST(a_parked_link_is_replaced_and_loses_nothing),
+        TEST(a_parked_server_takes_a_new_caller),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,12 +1,12 @@
 /* WATCH, which streams events, and the watchers that keep theirs until they are polled. */
 #include <inttypes.h>
 
-#include "common/core/clock.h"
 #include "common/core/map.h"
 #include "common/core/memory.h"
 #include "common/core/random.h"
 #include "common/core/text.h"
 #include "files.h"
+#include "sandbox/running_time.h"
 #include "watch.h"
 
 enum {
@@ -115,7 +115,7 @@ static bool make_room(struct error *err)
         return true;
     }
     MAP_FOREACH(struct watcher, watcher, &watchers) {
-        if (watcher->creator == NULL && clock_steady_ms() - watcher->used_at > WATCHER_IDLE_MS) {
+        if (watcher->creator == NULL && running_time_ms() - watcher->used_at > WATCHER_IDLE_MS) {
             watcher_free(watcher);
             return true;
         }
@@ -136,7 +136,7 @@ void files_create_watcher(struct stream *stream, const void *request)
     struct watcher *watcher = NEW(struct watcher);
     watcher->id = text_format("w%016" PRIx64, number);
     watcher->creator = stream;
-    watcher->used_at = clock_steady_ms();
+    watcher->used_at = running_time_ms();
     map_put(&watchers, watcher->id, watcher);
     watcher->watch = watch_start(request, &handler, watcher, &err);
     if (watcher->watch == NULL) {
@@ -181,7 +181,7 @@ void files_poll_watcher(struct stream *stream, const void *request)
         struct poll *poll = NEW(struct poll);
         poll->stream = stream;
         text_store(poll->id, sizeof(poll->id), name->id);
-        watcher->used_at = clock_steady_ms();
+        watcher->used_at = running_time_ms();
         watch_catch_up(watcher->watch, on_caught_up, poll);
     }
 }

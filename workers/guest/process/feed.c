@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "common/core/memory.h"
+#include "sandbox/running_time.h"
 
 struct reader {
     TAILQ_ENTRY(reader) link;
@@ -19,8 +20,8 @@ struct feed {
     struct journal journal;
     TAILQ_HEAD(, reader) readers;
     struct reader *holder; /* NULL while the journal is held: the grace is running */
-    struct timer *grace;
-    struct timer *retention;
+    struct running_timer *grace;
+    struct running_timer *retention;
     task_fn on_room;
     void *writer;
     struct process_exit exit;
@@ -51,8 +52,8 @@ static void settle(struct feed *feed)
     }
     if (feed->released) {
         journal_destroy(&feed->journal);
-        timer_free(feed->grace);
-        timer_free(feed->retention);
+        running_timer_free(feed->grace);
+        running_timer_free(feed->retention);
         free(feed);
     }
 }
@@ -61,7 +62,7 @@ static void make_holder(struct feed *feed, struct reader *reader)
 {
     feed->holder = reader;
     journal_hold(&feed->journal, reader->position.offset);
-    timer_stop(feed->grace);
+    running_timer_stop(feed->grace);
 }
 
 static void pass_hold_on(struct feed *feed)
@@ -96,7 +97,7 @@ static void remove_reader(struct reader *reader, bool may_return)
     TAILQ_REMOVE(&feed->readers, reader, link);
     if (feed->holder == reader && may_return) {
         feed->holder = NULL;
-        timer_start(feed->grace, feed->options->hold_grace_ms);
+        running_timer_start(feed->grace, feed->options->hold_grace_ms);
     } else if (feed->holder == reader) {
         pass_hold_on(feed);
     }
@@ -185,8 +186,8 @@ struct feed *feed_new(const struct feed_options *options)
     feed->options = options;
     journal_init(&feed->journal, options->budget);
     TAILQ_INIT(&feed->readers);
-    feed->grace = timer_new(on_grace_over, feed);
-    feed->retention = timer_new(on_retention_over, feed);
+    feed->grace = running_timer_new(on_grace_over, feed);
+    feed->retention = running_timer_new(on_retention_over, feed);
     return feed;
 }
 
@@ -220,6 +221,6 @@ void feed_finish(struct feed *feed, const struct process_exit *exit)
     feed->exit = *exit;
     feed_set_writer(feed, NULL, NULL);
     journal_finish(&feed->journal);
-    timer_start(feed->retention, feed->options->retention_ms);
+    running_timer_start(feed->retention, feed->options->retention_ms);
     feed_publish(feed);
 }

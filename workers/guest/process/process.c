@@ -21,6 +21,7 @@
 #include "environment.h"
 #include "output.h"
 #include "sandbox/identity.h"
+#include "sandbox/running_time.h"
 #include "sandbox/template.h"
 #include "sandbox/workload.h"
 #include "shell.h"
@@ -68,7 +69,7 @@ static void remove_record(struct process *process)
     finished_count--;
     map_remove(&processes, process->info->id);
     feed_release(process->feed);
-    timer_free(process->timer);
+    running_timer_free(process->timer);
     free(process->info);
     free(process);
 }
@@ -98,7 +99,7 @@ static void on_output_complete(void *context)
     struct process *process = context;
     feed_finish(process->feed, &process->info->exit);
     process->finished = true;
-    timer_start(process->timer, RECORD_RETENTION_MS);
+    running_timer_start(process->timer, RECORD_RETENTION_MS);
     TAILQ_INSERT_TAIL(&finished, process, link);
     if (++finished_count > RECORDS_MAX) {
         expire_record(TAILQ_FIRST(&finished));
@@ -135,7 +136,7 @@ static void note_exit(struct process *process, int wait_status)
 {
     process->info->exit = describe_exit(process, wait_status);
     TAILQ_REMOVE(&running, process, link);
-    timer_stop(process->timer);
+    running_timer_stop(process->timer);
     enclosure_release(TAKE(process->enclosure));
     input_free(TAKE(process->input));
     answer_killers(process);
@@ -212,10 +213,10 @@ static struct process *add_process(struct process_info *info, struct enclosure *
     if (spawned->input >= 0) {
         process->input = input_new(spawned->input, info->command.terminal.columns > 0);
     }
-    process->timer = timer_new(on_timer, process);
+    process->timer = running_timer_new(on_timer, process);
     if (info->command.timeout_ms > 0) {
         uv_update_time(uv_default_loop()); /* the loop stood still during the spawn */
-        timer_start(process->timer, info->command.timeout_ms);
+        running_timer_start(process->timer, info->command.timeout_ms);
     }
     map_put(&processes, info->id, process);
     TAILQ_INSERT_HEAD(&running, process, link);

@@ -14,8 +14,8 @@ struct process {
     TAILQ_ENTRY(process) link;
     struct output *output;
     struct enclosure *enclosure;
-    struct timer *timer;   /* for the timeout, and later for the record's expiry */
-    struct buffer killers; /* the streams that wait for the exit */
+    struct running_timer *timer; /* for the timeout, and later for the record's expiry */
+    struct buffer killers;       /* the streams that wait for the exit */
     bool timed_out;
     bool finished;
 };

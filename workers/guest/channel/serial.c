@@ -3,7 +3,7 @@
  *
  * While no worker is connected, the port reports a hang-up to every poll, so the loop cannot wait
  * on it. An edge-triggered epoll set can: it stays quiet until the port's state changes. */
-#include "channel.h"
+#include "serial.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -14,27 +14,20 @@
 #include <uv.h>
 
 #include "boot/device.h"
+#include "channel.h"
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
-#include "common/stream/mux.h"
 #include "kernel_file.h"
-#include "methods.h"
 
 #define PORTS "/sys/class/virtio-ports"
 #define PORT_NAME "warren"
 
-enum {
-    /* Leaves room for the worker's own requests when clients have used up theirs. */
-    STREAMS_MAX = STREAMS_PER_SANDBOX_MAX + 64,
-};
-
 static int port = -1;
 static int changes = -1;
 static uv_poll_t changes_watcher;
-static struct mux *mux;
 
-static void on_broken(void *context, const struct error *err);
+static void await_worker(void *context);
 
 static bool worker_is_connected(void)
 {
@@ -55,28 +48,14 @@ static void on_port_change(uv_poll_t *watcher, int status, int events)
         return;
     }
     epoll_ctl(changes, EPOLL_CTL_DEL, port, NULL);
-    struct mux_options options = {
-        .on_stream = methods_dispatch,
-        .on_broken = on_broken,
-        .max_streams = STREAMS_MAX,
-    };
-    mux = mux_new(wire_from_descriptor(link), &options);
+    channel_take(link, await_worker);
 }
 
 /* Adding the port reports its present state once, which covers a worker that is already there. */
-static void await_worker(void)
+static void await_worker(void *context)
 {
     struct epoll_event interest = {.events = EPOLLIN | EPOLLOUT | EPOLLET};
     epoll_ctl(changes, EPOLL_CTL_ADD, port, &interest);
-}
-
-static void on_broken(void *context, const struct error *err)
-{
-    if (err->code == ERR_PROTOCOL) {
-        log_warn("restarting the channel: %s", err->message);
-    }
-    mux_close(TAKE(mux), NULL);
-    await_worker();
 }
 
 static bool open_port(void *context)
@@ -98,7 +77,7 @@ static bool open_port(void *context)
     return port >= 0;
 }
 
-bool channel_serve(struct error *err)
+bool serial_serve(struct error *err)
 {
     if (!device_await(open_port, NULL)) {
         return error_set(err, ERR_INTERNAL, "the VM has no serial port named `" PORT_NAME "`");
@@ -109,6 +88,6 @@ bool channel_serve(struct error *err)
     }
     uv_poll_init(uv_default_loop(), &changes_watcher, changes);
     uv_poll_start(&changes_watcher, UV_READABLE, on_port_change);
-    await_worker();
+    await_worker(NULL);
     return true;
 }
