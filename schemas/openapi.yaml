@@ -1919,7 +1919,7 @@ components:
           description: Only a node with all these labels may run it.
           maxProperties: 32
         runtime:
-          description: A preference. The sandbox's `runtime` says what really runs it.
+          description: A node with this VMM is chosen if one has room. The sandbox's `runtime` says what really runs it.
           enum: [firecracker, fc, qemu, cloud-hypervisor, ch, gvisor, gv]
         idle_timeout:
           $ref: "#/components/schemas/Duration"

@@ -28,15 +28,18 @@ static bool refuse_items(const json_t *body, const char *field, const char *why,
 }
 
 /* Only a preference: the sandbox's `runtime` says what really runs it. */
-static bool check_runtime(const json_t *body, struct error *err)
+static bool read_runtime(const json_t *body, struct sandbox_spec *spec, struct error *err)
 {
     static const char *const known[] = {
         "firecracker", "fc", "qemu", "cloud-hypervisor", "ch", "gvisor", "gv", NULL,
     };
-    const char *runtime = known[0];
-    return field_text(body, "runtime", &runtime, err) &&
-           (text_is_one_of(runtime, known) ||
-            error_invalid(err, "runtime", "there is no runtime '%.64s'", runtime));
+    const char *runtime = NULL;
+    if (!field_text(body, "runtime", &runtime, err)) {
+        return false;
+    }
+    spec->preferred_vmm = text_equal(runtime, "fc") ? "firecracker" : runtime;
+    return runtime == NULL || text_is_one_of(runtime, known) ||
+           error_invalid(err, "runtime", "there is no runtime '%.64s'", runtime);
 }
 
 static bool check_choice(const json_t *body, const char *field, const char *only, const char *why,
@@ -92,7 +95,7 @@ bool native_read_spec(struct request *request, const json_t *body, struct sandbo
            field_variables(request, body, "node_labels", &spec->node_labels, err) &&
            field_object_text(request, body, "metadata", &spec->metadata_json, err) &&
            native_read_idle(request, body, &spec->deadline, &spec->idle, err) &&
-           check_runtime(body, err) && check_network_policy(body, err) &&
+           read_runtime(body, spec, err) && check_network_policy(body, err) &&
            refuse_items(body, "volume_mounts", "there are no volumes", err) &&
            rules_check_spec(spec, err);
 }

@@ -49,6 +49,7 @@ struct job_lane lane_for(const char *tenant, const struct job_spec *spec, bool i
         .vcpus = sandbox->vcpus != 0 ? sandbox->vcpus : VCPUS_DEFAULT,
         .memory_mib = sandbox->memory_mib != 0 ? sandbox->memory_mib : MEMORY_MIB_DEFAULT,
         .node_labels = sandbox->node_labels,
+        .preferred_vmm = sandbox->preferred_vmm,
     };
     return (struct job_lane){tenant, spec->priority, is_retry, needs};
 }

@@ -190,9 +190,9 @@ void placement_spread(struct host *const *hosts, size_t count, const struct sand
     }
 }
 
-bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
-                      const struct sandbox_spec *spec, struct placement *placement,
-                      struct error *err)
+static bool choose_among(struct host *const *hosts, size_t count, size_t turn, const char *vmm,
+                         const struct sandbox_spec *spec, struct placement *placement,
+                         struct error *err)
 {
     struct template_choice template;
     if (!read_choice(spec, &template, err)) {
@@ -203,6 +203,9 @@ bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
     size_t compared = 0;
     for (size_t step = 0; step < count; step++) {
         struct host *host = hosts[(turn + step) % count];
+        if (vmm != NULL && !text_equal(host->info->vmm, vmm)) {
+            continue;
+        }
         struct template_info offer = offer_of(host, spec, &template);
         enum fit fit = offer.digest == NULL ? FIT_NO_TEMPLATE : fit_of(host, spec);
         best_fit = MAX(best_fit, fit);
@@ -222,6 +225,15 @@ bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
         }
     }
     return compared > 0 || explain(best_fit, spec, &template, err);
+}
+
+bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
+                      const struct sandbox_spec *spec, struct placement *placement,
+                      struct error *err)
+{
+    return (!text_is_empty(spec->preferred_vmm) &&
+            choose_among(hosts, count, turn, spec->preferred_vmm, spec, placement, err)) ||
+           choose_among(hosts, count, turn, NULL, spec, placement, err);
 }
 
 static bool holds_copy(const struct host *host, const struct snapshot_record *snapshot)

@@ -27,9 +27,10 @@ struct placement {
     struct shape shape;
 };
 
-/* Among hosts that have the template, the labels and the room, it prefers one with a warm sandbox,
- * and then the one with the most room. In a large fleet it compares only a sample, which begins at
- * `turn`, so that its cost does not grow. A full fleet gives ERR_NO_CAPACITY. */
+/* Among hosts that have the template, the labels and the room, it prefers one with the VMM that was
+ * asked for, then one with a warm sandbox, and then the one with the most room. In a large fleet it
+ * compares only a sample, which begins at `turn`, so that its cost does not grow. A full fleet
+ * gives ERR_NO_CAPACITY. */
 bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
                       const struct sandbox_spec *spec, struct placement *placement,
                       struct error *err);

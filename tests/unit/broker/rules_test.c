@@ -94,6 +94,20 @@ static void warmth_beats_room_and_labels_beat_both(void **state)
     assert_ptr_equal(place(), &hosts[1]);
 }
 
+static void a_preferred_vmm_beats_warmth_but_refuses_nothing(void **state)
+{
+    infos[0].vmm = "qemu";
+    infos[1].vmm = "firecracker";
+    pools_set_stock(&hosts[0].pools, &stock, limits);
+    pools_note_report(&hosts[0].pools,
+                      (struct pool_status_list){&(struct pool_status){stock, 2, 1}, 1});
+    assert_ptr_equal(place(), &hosts[0]);
+    spec.preferred_vmm = "firecracker";
+    assert_ptr_equal(place(), &hosts[1]);
+    hosts[1].takes_work = false;
+    assert_ptr_equal(place(), &hosts[0]);
+}
+
 static void hosts_fill_exactly_and_then_refuse(void **state)
 {
     int placed = 0;
@@ -161,6 +175,7 @@ int main(void)
         cmocka_unit_test(stale_reports_are_dropped_and_nothing_revives),
         cmocka_unit_test(a_missing_sandbox_has_failed_unless_it_was_due),
         cmocka_unit_test_setup(warmth_beats_room_and_labels_beat_both, set_up),
+        cmocka_unit_test_setup(a_preferred_vmm_beats_warmth_but_refuses_nothing, set_up),
         cmocka_unit_test_setup(hosts_fill_exactly_and_then_refuse, set_up),
         cmocka_unit_test_setup(a_refusal_names_its_cause, set_up),
         cmocka_unit_test_setup(pools_grow_with_misses_and_fall_back, set_up),
