@@ -1,11 +1,11 @@
 warren_program(warren-worker worker
   SOURCES boots/*.c confine/*.c network/*.c node/*.c pools/*.c runner/*.c sandboxes/*.c snapshots/*.c store/*.c
-    vm/*.c vmm/*.c
-  LIBRARIES common common_blob lib::jansson lib::zstd)
+    vm/*.c vmm/*.c vmm/*/*.c
+  LIBRARIES common common_blob common_outbound lib::jansson lib::zstd)
 
 # These two become part of a VMM's process, where a sanitizer's runtime cannot go.
 add_executable(warren-launcher launcher/main.c launcher/files.c launcher/jail.c launcher/system_calls.c
-  netns/join.c)
+  launcher/jailer.c netns/join.c)
 target_link_libraries(warren-launcher PRIVATE warren_flags lib::seccomp)
 target_include_directories(warren-launcher PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 add_library(warren-preload MODULE launcher/preload.c)

@@ -149,6 +149,17 @@ def test_emulation_needs_consent(tmp_path):
     assert "--allow-emulation" in result.stderr
 
 
+@pytest.mark.parametrize(
+    ("vmm", "reason"),
+    [("firecracker", "Firecracker is not available: it needs KVM"), ("xen", "not `xen`")],
+)
+def test_a_vmm_that_cannot_be_had_is_refused(tmp_path, vmm, reason):
+    flags = ["--state-dir=state", "--accelerator=emulation", "--allow-emulation", f"--vmm={vmm}"]
+    result = run_worker(tmp_path, *flags)
+    assert result.returncode == 1
+    assert reason in result.stderr
+
+
 @pytest.mark.parametrize("flags", [["--allow-emulation"], ["--teardown"]])
 def test_a_state_directory_has_one_worker(cluster, sandbox, tmp_path, flags):
     result = run_worker(tmp_path, f"--state-dir={cluster.data_dir}/workers/worker-1", *flags)

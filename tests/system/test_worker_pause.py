@@ -41,7 +41,21 @@ def test_a_pause_stops_the_guest_and_a_resume_sets_its_clock(sandbox):
 
     earliest = time.time()
     assert earliest - 1 < float(sandbox.sh("date +%s.%N")) < time.time() + 1
-    assert uptime() - uptime_before < time.monotonic() - began - 2
+    if sandbox.info()["runtime"]["vmm"] == "qemu":
+        assert uptime() - uptime_before < time.monotonic() - began - 2
+
+
+@pytest.mark.slow
+def test_a_timeout_does_not_count_a_pause(sandbox):
+    sandbox.sh("mkfifo go")
+    with sandbox.command(["sh", "-c", "echo waiting; cat go"], timeout="5s") as events:
+        events.until("stdout")
+        act(sandbox, "pause")
+        paused_at = time.monotonic()
+        wait_until(lambda: time.monotonic() > paused_at + 6, "the timeout to be long past")
+        act(sandbox, "resume")
+        assert sandbox.sh("pgrep -cx cat") == "1\n"
+        wait_until(lambda: sandbox.exec(["pgrep", "-x", "cat"]).exit_code, "the timeout to come")
 
 
 @pytest.mark.parametrize("rounds", ROUNDS)

@@ -20,6 +20,7 @@
 #include <unistd.h>
 
 #include "confine.h"
+#include "jailer.h"
 #include "netns/join.h"
 #include "schemas/sizes.h"
 #include "slots.h"
@@ -117,6 +118,16 @@ static int try_jail(void)
     return EXIT_SUCCESS;
 }
 
+static _Noreturn void become_jailer(char **arguments)
+{
+    char **jailer = jailer_mount_files(arguments);
+    require(jailer != NULL, "mount a file in the jail");
+    pass_gate();
+    closefrom(SLOT_GATE);
+    execve(jailer[0], jailer, (char *[]){NULL});
+    err(EXIT_NOT_LAUNCHED, "cannot run %s", jailer[0]);
+}
+
 int main(int argc, char **argv)
 {
     const char *option = argc > 1 ? argv[1] : "";
@@ -141,6 +152,9 @@ int main(int argc, char **argv)
     lower_limit(RLIMIT_NOFILE, OPEN_FILES_MAX);
     lower_limit(RLIMIT_FSIZE, DISK_MIB_MAX * MIB);
     enter_network();
+    if (strcmp(program, JAILER_MODE) == 0) {
+        become_jailer(argv + ARGUMENT_PROGRAM + 1);
+    }
     require(!jailed || confine_in_jail(SLOT_PRELOAD), "make a jail");
     drop_privileges((uid_t)strtoul(argv[ARGUMENT_UID], NULL, 10),
                     (gid_t)strtoul(argv[ARGUMENT_GID], NULL, 10));

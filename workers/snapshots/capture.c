@@ -105,9 +105,29 @@ static void run_on_thread(struct capture *capture, work_fn work, done_fn done)
 
 /* ---- Releasing ---- */
 
+static bool copy_changes(void *context, struct error *err)
+{
+    struct capture *capture = context;
+    return draft_copy_changes(&capture->draft, err);
+}
+
+static void on_changes_copied(void *context, const struct error *err)
+{
+    struct capture *capture = context;
+    if (leave_thread(capture, err) && capture->sandbox->end == NULL) {
+        sandbox_commit(capture->sandbox);
+    }
+}
+
+/* Pages that the VMM has written out need not hold the guest up, only the next snapshot. */
 static void commit(void *context)
 {
-    sandbox_commit(context);
+    struct capture *capture = capture_of(context);
+    if (capture->draft.changes >= 0 && !has_failed(capture)) {
+        run_on_thread(capture, copy_changes, on_changes_copied);
+    } else {
+        sandbox_commit(context);
+    }
 }
 
 static void thaw(void *context)
@@ -187,7 +207,8 @@ static void on_errand_done(void *context, const struct error *err)
 static bool copy(void *context, struct error *err)
 {
     struct capture *capture = context;
-    return draft_copy_devices(&capture->draft, err) && draft_copy(&capture->draft, err);
+    return draft_copy_devices(&capture->draft, err) && draft_copy(&capture->draft, err) &&
+           (!capture->order->end_sandbox || draft_copy_changes(&capture->draft, err));
 }
 
 static void on_copied(void *context, const struct error *err)

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,22 +12,24 @@
 #include "common/host/file.h"
 #include "disk_copy.h"
 #include "launcher/overlay.h"
+#include "page_file.h"
 #include "store/sparse.h"
 
 enum {
     DEVICE_STATE_MAX = 16 * MIB,
-    GAP_BATCH_PAGES = 64,
 };
 
 void draft_init(struct draft *draft)
 {
-    *draft = (struct draft){.memory.pagemap = -1, .overlay = -1, .vm_disk = -1, .disk = -1};
+    *draft = (struct draft){
+        .memory.pagemap = -1, .changes = -1, .overlay = -1, .vm_disk = -1, .disk = -1};
 }
 
 void draft_close(struct draft *draft)
 {
     guest_memory_close(&draft->memory);
     page_set_free(&draft->pages);
+    descriptor_release(&draft->changes);
     descriptor_release(&draft->overlay);
     descriptor_release(&draft->vm_disk);
     descriptor_release(&draft->disk);
@@ -81,6 +82,17 @@ static bool inherit_pages(struct draft *draft, struct error *err)
     return sparse_copy(inherited, draft->overlay, err);
 }
 
+static bool open_memory(struct draft *draft, struct error *err)
+{
+    AUTO_FREE char *path = text_format("%s/" VMM_CHANGES_FILE, draft->vm_folder);
+    draft->changes = open(path, O_RDONLY | O_CLOEXEC);
+    if (draft->changes < 0 && errno == ENOENT) {
+        return guest_memory_open(&draft->memory, draft->vm_folder, (uint64_t)memory_size(draft),
+                                 err);
+    }
+    return draft->changes >= 0 || error_system(err, errno, "cannot open %s", path);
+}
+
 static bool begin_memory(struct draft *draft, struct error *err)
 {
     if (draft->description.disk_only) {
@@ -91,8 +103,7 @@ static bool begin_memory(struct draft *draft, struct error *err)
     draft->pages = page_set_new((size_t)size / OVERLAY_PAGE);
     off_t bits_size = (off_t)page_set_bytes(&draft->pages).size;
     draft->overlay = create(draft, VMM_OVERLAY_FILE, size + bits_size, err);
-    return draft->overlay >= 0 && inherit_pages(draft, err) &&
-           guest_memory_open(&draft->memory, draft->vm_folder, (uint64_t)size, err);
+    return draft->overlay >= 0 && inherit_pages(draft, err) && open_memory(draft, err);
 }
 
 static bool begin_disk(struct draft *draft, struct error *err)
@@ -140,7 +151,20 @@ static bool copy_memory(struct draft *draft, struct error *err)
 bool draft_copy(struct draft *draft, struct error *err)
 {
     return (draft->disk < 0 || disk_copy_update(draft->vm_disk, draft->disk, err)) &&
-           (draft->description.disk_only || copy_memory(draft, err));
+           (draft->description.disk_only || draft->changes >= 0 || copy_memory(draft, err));
+}
+
+bool draft_copy_changes(struct draft *draft, struct error *err)
+{
+    if (draft->changes < 0) {
+        return true;
+    }
+    AUTO_PAGE_SET written = page_set_new(draft->pages.pages);
+    if (!page_file_scan(draft->changes, &written, err)) {
+        return false;
+    }
+    add_pages(draft, &written);
+    return page_file_copy(draft->changes, &written, draft->overlay, err);
 }
 
 bool draft_copy_devices(const struct draft *draft, struct error *err)
@@ -162,20 +186,11 @@ static bool fill_gaps(struct draft *draft, struct error *err)
     AUTO_PAGE_SET gaps = page_set_gaps_to_fill(&draft->pages, OVERLAY_RUNS_MAX);
     AUTO_FREE char *path = text_format("%s/%s", draft->folder, vmm_file_name(VMM_MEMORY));
     AUTO_CLOSE int image = open(path, O_RDONLY | O_CLOEXEC);
-    AUTO_FREE uint8_t *batch = memory_new(GAP_BATCH_PAGES, OVERLAY_PAGE);
-    for (struct page_run run = {0}; page_set_next(&gaps, &run);) {
-        run.count = MIN(run.count, (size_t)GAP_BATCH_PAGES);
-        off_t offset = (off_t)(run.first * OVERLAY_PAGE);
-        size_t size = run.count * OVERLAY_PAGE;
-        if (pread(image, batch, size, offset) != (ssize_t)size) {
-            return error_set(err, ERR_INTERNAL, "cannot read %s", path);
-        }
-        if (!sparse_write(draft->overlay, offset, BYTES_OF(batch, size), err)) {
-            return false;
-        }
+    if (image < 0) {
+        return error_system(err, errno, "cannot open %s", path);
     }
     add_pages(draft, &gaps);
-    return true;
+    return page_file_copy(image, &gaps, draft->overlay, err);
 }
 
 static bool finish_overlay(struct draft *draft, struct error *err)

@@ -16,6 +16,7 @@ struct draft {
 
     struct base_names bases[BASE_COUNT];
     struct guest_memory memory;
+    int changes;           /* instead of `memory`, if the VMM writes them out: see vmm_capture */
     struct page_set pages; /* those in the overlay */
     int overlay;
     int vm_disk;
@@ -27,8 +28,11 @@ void draft_init(struct draft *draft);
 /* Makes the folder, and pins the bases. The guest may run. */
 bool draft_begin(struct draft *draft, struct error *err);
 
-/* Brings memory and disk up to date. */
+/* Brings the disk up to date, and memory too unless the draft has `changes`. */
 bool draft_copy(struct draft *draft, struct error *err);
+
+/* Takes the pages that vm_capture has left, if it leaves any. The guest may run. */
+bool draft_copy_changes(struct draft *draft, struct error *err);
 
 /* Takes the state that vm_capture has left. */
 bool draft_copy_devices(const struct draft *draft, struct error *err);

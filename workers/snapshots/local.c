@@ -227,8 +227,9 @@ static bool load_one(void *context, const char *name, struct error *err)
     if (manifest == NULL) {
         log_warn("a snapshot cannot be used: %s", err->message);
     }
+    AUTO_FREE char *merged = text_format("%s/" VMM_OVERLAY_FILE VMM_MERGED_SUFFIX, folder);
     local_add(TAKE(folder), TAKE(manifest));
-    return true;
+    return folder_remove(merged, err);
 }
 
 bool local_load(struct error *err)

@@ -14,6 +14,8 @@ enum {
     REDIAL_DELAY_MS = 50,
     /* Dials in a row that the guest did not answer. */
     DIALS_MAX = 100,
+    /* A guest that takes longer to empty the channel loses its open streams to the snapshot. */
+    PARK_DEADLINE_MS = 10000,
 };
 
 struct vm {
@@ -26,6 +28,7 @@ struct vm {
     struct mux *mux;
     struct timer *redial;
     unsigned dials;
+    struct timer *park_deadline;
 
     task_fn next;
     struct error *failure; /* set during a step that may fail */
@@ -75,6 +78,7 @@ void vm_end(struct vm *vm, enum end_reason reason, const struct error *why)
     vm->failure = NULL;
     forget_call(vm);
     timer_stop(vm->redial);
+    timer_stop(vm->park_deadline);
     mux_close(TAKE(vm->mux), NULL);
     if (vm->vmm != NULL) {
         vmm_kill(vm->vmm);
@@ -113,6 +117,7 @@ static void release(struct vm *vm)
 {
     task_cancel(&vm->after_capture);
     timer_free(vm->redial);
+    timer_free(vm->park_deadline);
     timer_free(vm->call.deadline);
     free(vm->end);
     free(vm->folder);
@@ -234,6 +239,8 @@ static void on_broken(void *context, const struct error *err)
     }
 }
 
+static void capture(void *context);
+
 static void dial(void *context)
 {
     struct vm *vm = context;
@@ -246,6 +253,7 @@ static void dial(void *context)
     }
     struct mux_options options = {
         .on_ready = on_ready,
+        .on_parked = capture,
         .on_broken = on_broken,
         .context = vm,
         .max_streams = STREAMS_PER_SANDBOX_MAX + 1, /* and one for vm_call */
@@ -254,6 +262,17 @@ static void dial(void *context)
     vm->mux = mux_new(wire, &options);
     if (vm->call.method != 0) {
         send_call(vm);
+    }
+}
+
+static void rewire(struct vm *vm)
+{
+    struct error err;
+    struct wire *wire = vmm_dial(vm->vmm, &err);
+    if (wire == NULL) {
+        mux_close(TAKE(vm->mux), NULL);
+    } else {
+        mux_rewire(vm->mux, wire);
     }
 }
 
@@ -274,6 +293,9 @@ static void on_vmm_running(void *context, const struct error *err)
 {
     struct vm *vm = context;
     vm->paused = false;
+    if (err == NULL && vm->mux != NULL && mux_is_parked(vm->mux)) {
+        rewire(vm);
+    }
     if (vm->mux != NULL) {
         mux_set_silence(vm->mux, vm->silence_ms);
     } else if (err == NULL && vm->end == NULL) {
@@ -343,12 +365,34 @@ static void on_captured(void *context, const struct error *err)
     task_defer(&vm->after_capture, continue_after_capture, vm);
 }
 
+static void capture(void *context)
+{
+    struct vm *vm = context;
+    timer_stop(vm->park_deadline);
+    expect_silence(vm);
+    vmm_capture(vm->vmm, on_captured);
+}
+
+static void capture_without_channel(void *context)
+{
+    struct vm *vm = context;
+    timer_stop(vm->redial);
+    mux_close(TAKE(vm->mux), NULL);
+    capture(vm);
+}
+
 void vm_capture(struct vm *vm, struct error *failure, task_fn next)
 {
-    if (begin_step(vm, next)) {
-        vm->failure = failure;
-        expect_silence(vm);
-        vmm_capture(vm->vmm, on_captured);
+    if (!begin_step(vm, next)) {
+        return;
+    }
+    vm->failure = failure;
+    if (!vmm_capture_cuts_channel(vm->vmm)) {
+        capture(vm);
+    } else if (vm->mux != NULL && mux_park(vm->mux)) {
+        timer_start(vm->park_deadline, PARK_DEADLINE_MS);
+    } else {
+        capture_without_channel(vm);
     }
 }
 
@@ -360,6 +404,7 @@ static struct vm *vm_new(char *folder, vm_end_fn on_end, void *context)
     vm->folder = folder;
     vm->silence_ms = settings.guest_silence_ms;
     vm->redial = timer_new(dial, vm);
+    vm->park_deadline = timer_new(capture_without_channel, vm);
     vm->call.deadline = timer_new(on_call_deadline, vm);
     vm_set_owner(vm, on_end, context);
     return vm;

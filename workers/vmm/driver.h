@@ -31,6 +31,7 @@ struct vmm {
 
 struct vmm_driver {
     const char *name;
+    bool capture_cuts_channel;
     /* Finds the program, and appends what saved states depend on: version, devices, arguments. Sets
      * vmm_host.version and confine_host.jail. */
     bool (*setup)(struct buffer *fingerprint, struct error *err);
@@ -38,11 +39,13 @@ struct vmm_driver {
     void (*describe_nic)(struct buffer *fingerprint);
     /* On the thread pool. Starts the process on the files in its folder, with `output` as its
      * stdout and stderr, and returns a pidfd or -1. The disk is filled in afterwards. */
-    int (*launch)(const struct vmm *vmm, int output, struct error *err);
+    int (*launch)(struct vmm *vmm, int output, struct error *err);
     /* Connects to the process, whether new or adopted. */
     bool (*attach)(struct vmm *vmm, struct error *err);
     void (*detach)(struct vmm *vmm);
     struct wire *(*dial)(struct vmm *vmm, struct error *err);
+    /* Optional: what an exit status means, or NULL if nothing in particular. */
+    const char *(*explain_status)(int status);
 
     /* Each of these leads to vmm_complete, later, unless the process hangs or exits. */
     void (*start)(struct vmm *vmm);
@@ -53,7 +56,16 @@ struct vmm_driver {
     void (*capture)(struct vmm *vmm);
 };
 
+extern const struct vmm_driver firecracker_driver;
 extern const struct vmm_driver qemu_driver;
+
+/* NULL if this release has none of that name. */
+const struct vmm_driver *vmm_driver_named(const char *name);
+
+/* Gives the call in flight, from now, as long as one that writes out the guest's memory. */
+void vmm_allow_for_saving(struct vmm *vmm);
+
+void vmm_signal(const struct vmm *vmm, int signal);
 
 /* Completes the call in flight, if there is one. */
 void vmm_complete(struct vmm *vmm, const struct error *err);

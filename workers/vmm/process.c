@@ -10,6 +10,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/file.h"
+#include "store/folders.h"
 #include "store/record.h"
 
 enum {
@@ -104,14 +105,40 @@ bool process_read_pid(const char *folder, pid_t *pid, struct error *err)
     return record != NULL;
 }
 
+char *process_read_driver(const char *folder, struct error *err)
+{
+    AUTO_FREE struct vmm_record *record = record_read(folder, record_name, vmm_record_type(), err);
+    return record == NULL ? NULL : text_copy(record->driver);
+}
+
 int process_open(pid_t pid)
 {
     return pidfd_open(pid, 0);
 }
 
+void process_signal(int pidfd, int signal)
+{
+    pidfd_send_signal(pidfd, signal, NULL, 0);
+}
+
 void process_kill(int pidfd)
 {
-    pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
+    process_signal(pidfd, SIGKILL);
+}
+
+static bool thread_has_stopped(void *context, const char *name, struct error *err)
+{
+    AUTO_FREE char *path = text_format("%s/%s/stat", (const char *)context, name);
+    AUTO_BUFFER status = {0};
+    return file_read(path, PROC_FILE_MAX, &status, err) &&
+           text_after(strrchr(buffer_text(&status), ')'), ") T") != NULL;
+}
+
+bool process_has_stopped(pid_t pid)
+{
+    AUTO_FREE char *threads = text_format("/proc/%d/task", pid);
+    struct error err;
+    return folder_visit(threads, thread_has_stopped, threads, &err);
 }
 
 bool process_await(int pidfd, struct error *err)
@@ -119,7 +146,7 @@ bool process_await(int pidfd, struct error *err)
     return has_exited(pidfd, EXIT_WAIT_MS) || error_set(err, ERR_TIMEOUT, "the VMM does not exit");
 }
 
-bool process_reap(int pidfd, struct error *how)
+bool process_reap(int pidfd, const char *(*explain_status)(int status), struct error *how)
 {
     siginfo_t end = {0};
     if (waitid(P_PIDFD, (id_t)pidfd, &end, WEXITED | WNOHANG) != 0 || end.si_pid == 0) {
@@ -129,7 +156,9 @@ bool process_reap(int pidfd, struct error *how)
         error_set(how, ERR_INTERNAL, "the VMM was killed by signal %d (%s)", end.si_status,
                   strsignal(end.si_status));
     } else if (end.si_status != 0) {
-        error_set(how, ERR_INTERNAL, "the VMM exited with status %d", end.si_status);
+        const char *meaning = explain_status == NULL ? NULL : explain_status(end.si_status);
+        error_set(how, ERR_INTERNAL, "the VMM exited with status %d%s%s", end.si_status,
+                  meaning == NULL ? "" : ": ", meaning == NULL ? "" : meaning);
     } else {
         error_set(how, ERR_INTERNAL, "the VMM exited, as it does when a guest halts or crashes");
     }

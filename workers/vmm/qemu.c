@@ -116,7 +116,7 @@ static bool open_sockets(const struct vmm *vmm, int slots[SLOT_COUNT], struct er
     return slots[SLOT_CHANNEL] >= 0;
 }
 
-static int launch(const struct vmm *vmm, int output, struct error *err)
+static int launch(struct vmm *vmm, int output, struct error *err)
 {
     AUTO_BUFFER arguments = {0};
     qemu_arguments(program, &vmm->spec, &arguments);

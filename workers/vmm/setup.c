@@ -50,6 +50,36 @@ static bool choose_accelerator(struct error *err)
     return true;
 }
 
+static bool setup_firecracker(struct buffer *fingerprint, struct error *why_not)
+{
+    if (text_equal(settings.vmm, qemu_driver.name)) {
+        return error_set(why_not, ERR_UNSUPPORTED, "--vmm is qemu");
+    }
+    if (!vmm_host.kvm) {
+        return error_set(why_not, ERR_UNSUPPORTED, "it needs KVM");
+    }
+    return firecracker_driver.setup(fingerprint, why_not);
+}
+
+static bool choose_driver(struct buffer *fingerprint, struct error *err)
+{
+    if (!text_equal(settings.vmm, "auto") && vmm_driver_named(settings.vmm) == NULL) {
+        return error_invalid(err, "vmm", "--vmm is firecracker, qemu or auto, not `%s`",
+                             settings.vmm);
+    }
+    struct error why_not;
+    if (setup_firecracker(fingerprint, &why_not)) {
+        vmm_host.driver = firecracker_driver.name;
+        return true;
+    }
+    if (text_equal(settings.vmm, firecracker_driver.name)) {
+        return error_set(err, ERR_UNSUPPORTED, "Firecracker is not available: %s", why_not.message);
+    }
+    log_info("the VMM is QEMU, and not Firecracker: %s", why_not.message);
+    vmm_host.driver = qemu_driver.name;
+    return qemu_driver.setup(fingerprint, err);
+}
+
 static void describe_host(void)
 {
     AUTO_FREE char *model = cpu_value("", "model name");
@@ -69,10 +99,9 @@ bool vmm_setup(struct error *err)
 {
     AUTO_BUFFER fingerprint = {0};
     if (!choose_accelerator(err) || !confine_setup(!vmm_host.kvm, err) || !launch_setup(err) ||
-        !qemu_driver.setup(&fingerprint, err)) {
+        !choose_driver(&fingerprint, err)) {
         return false;
     }
-    vmm_host.driver = qemu_driver.name;
     describe_host();
     /* Only now, to keep its exact value out of the arguments in the fingerprint. */
     vmm_host.tsc_khz = host_measure_tsc_khz();
@@ -80,7 +109,7 @@ bool vmm_setup(struct error *err)
     buffer_printf(&fingerprint, "tsc %" PRIu64 "\n", vmm_host.tsc_khz / TSC_FINGERPRINT_STEP_KHZ);
     vmm_host.fingerprint = text_copy(buffer_text(&fingerprint));
     vmm_host.compatibility = digest_sha256(buffer_bytes(&fingerprint));
-    qemu_driver.describe_nic(&fingerprint);
+    vmm_driver_named(vmm_host.driver)->describe_nic(&fingerprint);
     vmm_host.compatibility_with_nic = digest_sha256(buffer_bytes(&fingerprint));
     return true;
 }

@@ -11,6 +11,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/file.h"
+#include "common/host/settings.h"
 #include "confine/timer_thread.h"
 #include "console.h"
 #include "driver.h"
@@ -19,8 +20,8 @@
 #include "store/sparse.h"
 
 enum {
-    CALL_DEADLINE_MS = 30000,
-    SAVE_DEADLINE_MS = 120000,
+    /* How many times longer than others a call may take if it writes out memory. */
+    SAVE_PATIENCE = 4,
     /* Without reflinks, a launch may have the largest disk to copy. */
     LAUNCH_DEADLINE_MS = 3600000,
 };
@@ -36,6 +37,17 @@ const char *vmm_file_name(enum vmm_file file)
         [VMM_STATE] = "state",
     };
     return names[file];
+}
+
+const struct vmm_driver *vmm_driver_named(const char *name)
+{
+    static const struct vmm_driver *const drivers[] = {&firecracker_driver, &qemu_driver};
+    for (size_t i = 0; i < COUNT_OF(drivers); i++) {
+        if (text_equal(drivers[i]->name, name)) {
+            return drivers[i];
+        }
+    }
+    return NULL;
 }
 
 int vmm_open(const struct vmm *vmm, const char *name, int flags, struct error *err)
@@ -100,10 +112,15 @@ static void on_process_exit(uv_poll_t *watch, int status, int events)
     struct vmm *vmm = watch->data;
     uv_close((uv_handle_t *)watch, on_watch_closed);
     struct error why;
-    if (process_reap(vmm->pidfd, &why) && !vmm->killed) {
+    if (process_reap(vmm->pidfd, vmm->driver->explain_status, &why) && !vmm->killed) {
         blame_memory(vmm, &why);
     }
     finish(vmm, &why);
+}
+
+void vmm_signal(const struct vmm *vmm, int signal)
+{
+    process_signal(vmm->pidfd, signal);
 }
 
 void vmm_kill(struct vmm *vmm)
@@ -155,6 +172,11 @@ static void begin_call(struct vmm *vmm, done_fn done, uint64_t deadline_ms)
     timer_start(vmm->deadline, deadline_ms);
 }
 
+void vmm_allow_for_saving(struct vmm *vmm)
+{
+    timer_start(vmm->deadline, SAVE_PATIENCE * settings.vmm_timeout_ms);
+}
+
 /* The thread exists once the VMM has built its machine. */
 static void confine_timer_thread(struct vmm *vmm)
 {
@@ -179,32 +201,37 @@ void vmm_complete(struct vmm *vmm, const struct error *err)
 
 void vmm_pause(struct vmm *vmm, done_fn done)
 {
-    begin_call(vmm, done, CALL_DEADLINE_MS);
+    begin_call(vmm, done, settings.vmm_timeout_ms);
     vmm->driver->pause(vmm);
 }
 
 void vmm_resume(struct vmm *vmm, done_fn done)
 {
-    begin_call(vmm, done, CALL_DEADLINE_MS);
+    begin_call(vmm, done, settings.vmm_timeout_ms);
     vmm->driver->resume(vmm);
 }
 
 void vmm_resize_disk(struct vmm *vmm, uint64_t disk_mib, done_fn done)
 {
-    begin_call(vmm, done, CALL_DEADLINE_MS);
+    begin_call(vmm, done, settings.vmm_timeout_ms);
     vmm->driver->resize_disk(vmm, disk_mib * MIB);
 }
 
 void vmm_save(struct vmm *vmm, done_fn done)
 {
-    begin_call(vmm, done, SAVE_DEADLINE_MS);
+    begin_call(vmm, done, SAVE_PATIENCE * settings.vmm_timeout_ms);
     vmm->driver->save(vmm);
 }
 
 void vmm_capture(struct vmm *vmm, done_fn done)
 {
-    begin_call(vmm, done, SAVE_DEADLINE_MS);
+    begin_call(vmm, done, SAVE_PATIENCE * settings.vmm_timeout_ms);
     vmm->driver->capture(vmm);
+}
+
+bool vmm_capture_cuts_channel(const struct vmm *vmm)
+{
+    return vmm->driver->capture_cuts_channel;
 }
 
 struct wire *vmm_dial(struct vmm *vmm, struct error *err)
@@ -223,7 +250,7 @@ static struct vmm *vmm_new(const char *folder, vmm_exit_fn on_exit, void *contex
 {
     oom_watch();
     struct vmm *vmm = NEW(struct vmm);
-    vmm->driver = &qemu_driver;
+    vmm->driver = vmm_driver_named(vmm_host.driver);
     vmm->folder = text_copy(folder);
     vmm->pidfd = -1;
     vmm->output = -1;
@@ -317,7 +344,7 @@ static void on_launched(void *context, const struct error *err)
         fail(vmm, &why);
         return;
     }
-    timer_start(vmm->deadline, CALL_DEADLINE_MS);
+    timer_start(vmm->deadline, settings.vmm_timeout_ms);
     vmm->driver->start(vmm);
 }
 
@@ -337,6 +364,18 @@ struct vmm *vmm_start(const char *folder, const struct vmm_spec *spec, done_fn d
     return vmm;
 }
 
+/* The host may have changed to another since that VMM started. */
+static bool recall_driver(struct vmm *vmm, struct error *err)
+{
+    AUTO_FREE char *name = process_read_driver(vmm->folder, err);
+    if (name == NULL) {
+        return false;
+    }
+    vmm->driver = vmm_driver_named(name);
+    return vmm->driver != NULL ||
+           error_set(err, ERR_UNSUPPORTED, "this release has no driver for the VMM `%s`", name);
+}
+
 struct vmm *vmm_adopt(const char *folder, vmm_exit_fn on_exit, void *context, struct error *err)
 {
     struct vmm *vmm = vmm_new(folder, on_exit, context);
@@ -347,7 +386,7 @@ struct vmm *vmm_adopt(const char *folder, vmm_exit_fn on_exit, void *context, st
         error_detail(err, VMM_OUT_OF_MEMORY_DETAIL);
     }
     vmm->output = vmm->pidfd < 0 ? -1 : vmm_open(vmm, output_name, O_RDONLY | O_NONBLOCK, err);
-    if (vmm->output < 0 || !vmm->driver->attach(vmm, err)) {
+    if (vmm->output < 0 || !recall_driver(vmm, err) || !vmm->driver->attach(vmm, err)) {
         release(vmm);
         return NULL;
     }

@@ -27,9 +27,14 @@ enum vmm_file {
 /* A file's name in a VMM's folder, and in the boot cache. */
 const char *vmm_file_name(enum vmm_file file);
 
-/* Two more in a VMM's folder: see vmm_spec and vmm_capture. */
+/* More in a VMM's folder: see vmm_spec and vmm_capture. */
 #define VMM_OVERLAY_FILE "overlay"
 #define VMM_CAPTURE_FILE "capture"
+#define VMM_CHANGES_FILE "changes"
+
+/* Beside an overlay, a driver may keep the whole memory that it stands for. That file is neither
+ * synced nor checked, so it must not be left to a later worker. */
+#define VMM_MERGED_SUFFIX ".merged"
 
 struct vmm_spec {
     uint64_t vcpus;
@@ -92,8 +97,15 @@ void vmm_resize_disk(struct vmm *vmm, uint64_t disk_mib, done_fn done);
 void vmm_save(struct vmm *vmm, done_fn done);
 
 /* Pauses the guest, and writes the state of its devices to VMM_CAPTURE_FILE. Whether or not that
- * fails, the guest can be resumed. */
+ * fails, the guest can be resumed.
+ *
+ * If the folder has a VMM_CHANGES_FILE, its data is then every page that the guest has written
+ * since its VMM started, and stays so until the next capture. If not, they are to be read from the
+ * VMM. */
 void vmm_capture(struct vmm *vmm, done_fn done);
+
+/* Whether a capture ends the link to the agent, and loses what is on it. */
+bool vmm_capture_cuts_channel(const struct vmm *vmm);
 
 /* A link to the guest's agent. It may break at any time: close it and dial again. */
 struct wire *vmm_dial(struct vmm *vmm, struct error *err);
