@@ -4,58 +4,33 @@ The machine is taken from the command line of one of the worker's own VMMs, so t
 apart. That line names each file and socket by a descriptor, which is replaced here.
 """
 
-import fcntl
 import json
 import re
-import shutil
 import socket
-import struct
-import subprocess
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from harness import BUILD, CACHE, Cluster
+from harness import BUILD, Cluster
 
+from .bare import BareVmm, copy_sparse, in_the_cache, running
 from .results import Timings
 
 DESCRIPTOR_PATH = re.compile(r"/dev/fd/(\d+)")
 DESCRIPTOR_SOCKET = re.compile(r"socket,id=(\w+),fd=\d+")
-DESCRIPTOR_TAP = re.compile(r"(?<=tap,id=tap,fd=)\d+")
-TUNSETIFF = 0x400454CA
-TAP_FLAGS = 0x0002 | 0x1000 | 0x4000  # IFF_TAP, IFF_NO_PI and IFF_VNET_HDR
-TIMEOUT_SECONDS = 120
-MIB = 1 << 20
+DESCRIPTOR_TAP = re.compile(r"(tap,id=\w+),fd=\d+")
 
 
-def _copy_sparse(source: Path, destination: Path) -> None:
-    subprocess.run(["cp", "--sparse=always", "--no-preserve=mode", source, destination], check=True)
+class BareQemu(BareVmm):
+    name = "QEMU"
 
-
-def _in_the_cache(descriptor: Path) -> Path:
-    """A VM's files are links to the cache's, but for its disk, which is a copy."""
-    cached = [*CACHE.glob("images/*/*"), *CACHE.glob("boots/*/*")]
-    return next(filter(descriptor.samefile, cached), descriptor.resolve())
-
-
-@contextmanager
-def _tap() -> Iterator[int]:
-    """One that is down, and leads nowhere."""
-    with open("/dev/net/tun", "r+b", buffering=0) as tap:
-        fcntl.ioctl(tap, TUNSETIFF, struct.pack("16sH22x", b"", TAP_FLAGS))
-        yield tap.fileno()
-
-
-class BareQemu:
     def __init__(self, cluster: Cluster) -> None:
-        """`cluster` must have no pool."""
-        self._folder = Path(tempfile.mkdtemp(dir=cluster.folder))
+        super().__init__(cluster)
         with cluster.api.create():
             (pid,) = cluster.vmms()
             line = Path(f"/proc/{pid}/cmdline").read_text().rstrip("\0")
             files = {
-                number: _in_the_cache(Path(f"/proc/{pid}/fd/{number}"))
+                number: in_the_cache(Path(f"/proc/{pid}/fd/{number}"))
                 for number in DESCRIPTOR_PATH.findall(line)
             }
         boot = next(path.parent for path in files.values() if path.name == "memory")
@@ -63,19 +38,20 @@ class BareQemu:
         self._saved_disk = boot / "disk"
         self._disk = self._folder / "disk"
         # QEMU opens the memory for writing, even to map it privately.
-        _copy_sparse(boot / "memory", self._folder / "memory")
+        copy_sparse(boot / "memory", self._folder / "memory")
 
         def path_of(descriptor: re.Match[str]) -> str:
             path = files[descriptor[1]]
             return str(self._folder / path.name if path.name in ("disk", "memory") else path)
 
+        line = DESCRIPTOR_TAP.sub(rf"\1,ifname={self._tap},script=no,downscript=no", line)
         self._arguments = DESCRIPTOR_PATH.sub(path_of, line).split("\0")
 
     @contextmanager
     def _sockets(
         self, arguments: list[str]
     ) -> Iterator[tuple[list[str], dict[str, socket.socket], list[int]]]:
-        """Gives the arguments with sockets and a tap of ours, our ends, and QEMU's."""
+        """Gives the arguments with sockets of ours, their connected ends, and QEMU's ends."""
         with ExitStack() as stack:
             ours: dict[str, socket.socket] = {}
             theirs: list[int] = []
@@ -89,16 +65,10 @@ class BareQemu:
                 theirs.append(listener.fileno())
                 return f"socket,id={chardev[1]},fd={listener.fileno()}"
 
-            def replace_tap(_: re.Match[str]) -> str:
-                theirs.append(stack.enter_context(_tap()))
-                return str(theirs[-1])
-
-            arguments = [DESCRIPTOR_TAP.sub(replace_tap, each) for each in arguments]
             yield [DESCRIPTOR_SOCKET.sub(replace, each) for each in arguments], ours, theirs
 
     def restore(self, timings: Timings, caller: str = "first-answer") -> None:
-        """Takes one sample: from QEMU's start until `caller` has its answer from the agent."""
-        _copy_sparse(self._saved_disk, self._disk)
+        copy_sparse(self._saved_disk, self._disk)
         with ExitStack() as stack:
             arguments, ours, theirs = stack.enter_context(self._sockets(self._arguments))
             state = stack.enter_context(self._state.open("rb")).fileno()
@@ -113,55 +83,18 @@ class BareQemu:
             ]
             ours["monitor"].sendall("".join(map(json.dumps, commands)).encode())
             greeter = stack.enter_context(
-                _running([str(BUILD / "bench" / caller)], stdin=ours["channel"].fileno())
+                running([str(BUILD / "bench" / caller)], stdin=ours["channel"].fileno())
             )
             assert greeter.stdout and greeter.stdout.readline() == b"greeted\n"
             with timings.sample():
-                stack.enter_context(_running(arguments, [*theirs, state]))
+                stack.enter_context(running(arguments, [*theirs, state]))
                 assert greeter.stdout.readline() == b"answered\n"
 
-    def channel_rates(self, size: int, count: int) -> list[float]:
-        """MiB/s from a guest that only writes to its channel, for `count` runs of `size` bytes."""
-        _copy_sparse(self._saved_disk, self._disk)
+    @contextmanager
+    def _raw_guest(self, initramfs: Path) -> Iterator[socket.socket]:
+        copy_sparse(self._saved_disk, self._disk)
         arguments = list(self._arguments)
         del arguments[arguments.index("-incoming") : arguments.index("-incoming") + 2]
-        arguments[arguments.index("-initrd") + 1] = str(self._raw_initramfs())
-        with self._sockets(arguments) as (arguments, ours, theirs), _running(arguments, theirs):
-            channel = ours["channel"]
-            channel.settimeout(TIMEOUT_SECONDS)
-            _discard(channel, MIB)  # the boot
-            timings = Timings()
-            for _ in range(count):
-                with timings.sample():
-                    _discard(channel, size)
-        return [size / MIB / (milliseconds / 1000) for milliseconds in timings]
-
-    def _raw_initramfs(self) -> Path:
-        shutil.copy(BUILD / "bench/raw-guest", self._folder / "init")
-        init = subprocess.check_output(
-            ["cpio", "--create", "--format=newc", "--quiet"], input=b"init\n", cwd=self._folder
-        )
-        path = self._folder / "raw.cpio"
-        path.write_bytes((CACHE / "templates/base/boot.cpio").read_bytes() + init)
-        return path
-
-
-@contextmanager
-def _running(
-    arguments: list[str], descriptors: list[int] | None = None, stdin: int = subprocess.DEVNULL
-) -> Iterator[subprocess.Popen[bytes]]:
-    with subprocess.Popen(
-        arguments, stdin=stdin, stdout=subprocess.PIPE, pass_fds=descriptors or ()
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
-
-
-def _discard(connection: socket.socket, size: int) -> None:
-    space = bytearray(MIB)
-    while size > 0:
-        received = connection.recv_into(space, min(size, MIB))
-        assert received, "the guest hung up"
-        size -= received
+        arguments[arguments.index("-initrd") + 1] = str(initramfs)
+        with self._sockets(arguments) as (arguments, ours, theirs), running(arguments, theirs):
+            yield ours["channel"]

@@ -1,7 +1,13 @@
-"""Other ways to run `true` in a sandbox."""
+"""Other ways to run a sandbox, or `true` in one."""
 
 import os
 import shutil
+
+from harness import Cluster
+
+from .bare import BareVmm
+from .bare_firecracker import BareFirecracker
+from .bare_qemu import BareQemu
 
 BWRAP = ["bwrap", "--ro-bind", "/", "/", "--unshare-all", "true"]
 RUNSC = [
@@ -9,6 +15,12 @@ RUNSC = [
     *([] if os.geteuid() == 0 else ["--rootless"]),
     *["--platform=ptrace", "--network=none", "--ignore-cgroups", "do", "true"],
 ]
+
+
+def bare_vmm(cluster: Cluster) -> BareVmm:
+    """The one that the cluster's worker uses."""
+    is_firecracker = cluster.api.nodes()[0]["vmm"] == "firecracker"
+    return BareFirecracker(cluster) if is_firecracker else BareQemu(cluster)
 
 
 class Program:

@@ -6,6 +6,7 @@
 #include <uv.h>
 
 #include "common/stream/mux.h"
+#include "guest_link.h"
 
 static void on_ready(void *context)
 {
@@ -19,11 +20,10 @@ static void on_broken(void *context, const struct error *err)
     _exit(EXIT_FAILURE);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    setvbuf(stdout, NULL, _IOLBF, 0);
     struct mux_options options = {.on_ready = on_ready, .on_broken = on_broken};
-    mux_new(wire_from_descriptor(STDIN_FILENO), &options);
+    mux_new(guest_link(argv), &options);
     uv_run(uv_default_loop(), UV_RUN_NOWAIT);
     puts("greeted");
     return uv_run(uv_default_loop(), UV_RUN_DEFAULT);

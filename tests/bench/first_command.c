@@ -7,6 +7,7 @@
 
 #include "common/core/clock.h"
 #include "common/stream/mux.h"
+#include "guest_link.h"
 
 enum {
     SEED_SIZE = 32,
@@ -54,11 +55,10 @@ static void on_ready(void *context)
     call(METHOD_BIND, &request, on_bound);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-    setvbuf(stdout, NULL, _IOLBF, 0);
     struct mux_options options = {.on_ready = on_ready, .on_broken = on_broken, .max_streams = 2};
-    mux = mux_new(wire_from_descriptor(STDIN_FILENO), &options);
+    mux = mux_new(guest_link(argv), &options);
     uv_run(uv_default_loop(), UV_RUN_NOWAIT);
     puts("greeted");
     return uv_run(uv_default_loop(), UV_RUN_DEFAULT);

@@ -4,8 +4,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mount.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include <linux/vm_sockets.h>
+
+#include "schemas/channel.h"
 
 enum {
     WRITE_SIZE = 32 * 1024, /* the most that the driver takes at once */
@@ -34,6 +39,21 @@ static int await_port(void)
     }
 }
 
+static int await_connection(void)
+{
+    struct sockaddr_vm address = {
+        .svm_family = AF_VSOCK,
+        .svm_cid = VMADDR_CID_ANY,
+        .svm_port = CHANNEL_VSOCK_PORT,
+    };
+    int listener = socket(AF_VSOCK, SOCK_STREAM, 0);
+    if (listener < 0 || bind(listener, (struct sockaddr *)&address, sizeof(address)) != 0 ||
+        listen(listener, 1) != 0) {
+        return -1;
+    }
+    return accept(listener, NULL, NULL);
+}
+
 int main(void)
 {
     static char zeros[WRITE_SIZE];
@@ -42,7 +62,7 @@ int main(void)
         return EXIT_FAILURE;
     }
     load_modules();
-    int port = await_port();
+    int port = getenv(CHANNEL_VARIABLE) != NULL ? await_connection() : await_port();
     while (write(port, zeros, sizeof(zeros)) > 0) {
     }
     return EXIT_FAILURE;

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from harness import Cluster, Sandbox, resident_kib
 
-from ..bare_qemu import MIB, BareQemu
+from ..bare import MIB, BareVmm
+from ..baselines import bare_vmm
 from ..client import Client
 from ..context import Bench
 from ..results import Result, Timings
@@ -38,7 +39,7 @@ print((time.perf_counter() - start) * 1000)
 
 def measure(bench: Bench) -> Iterator[Result]:
     with bench.cluster(pool=0) as cluster:
-        bare = BareQemu(cluster)
+        bare = bare_vmm(cluster)
         with cluster.api.create() as sandbox:
             yield exec_true(bench, sandbox)
             yield round_trip(bench, sandbox)
@@ -70,7 +71,7 @@ def round_trip(bench: Bench, sandbox: Sandbox) -> Result:
     return Result("a question to the guest's agent", "ms", timings)
 
 
-def streaming(bench: Bench, cluster: Cluster, sandbox: Sandbox, bare: BareQemu) -> Iterator[Result]:
+def streaming(bench: Bench, cluster: Cluster, sandbox: Sandbox, bare: BareVmm) -> Iterator[Result]:
     size_mib, runs = (32, 1) if bench.quick else (1024, 3)
     baseline = bare.channel_rates(size_mib * MIB, runs)
 

@@ -10,8 +10,7 @@ from contextlib import ExitStack
 
 from harness import Cluster
 
-from ..bare_qemu import BareQemu
-from ..baselines import BWRAP, RUNSC, Program
+from ..baselines import BWRAP, RUNSC, Program, bare_vmm
 from ..client import Client
 from ..context import Bench
 from ..results import Result, Timings
@@ -84,7 +83,7 @@ def whole_lives(bench: Bench, cluster: Cluster, client: Client) -> Iterator[Resu
 
 
 def without_a_pool(bench: Bench, cluster: Cluster, client: Client) -> Iterator[Result]:
-    bare = BareQemu(cluster)
+    bare = bare_vmm(cluster)
     creates, first_commands, baseline = Timings(), Timings(), Timings()
     for _ in range(bench.samples):
         bare.restore(baseline)
@@ -93,5 +92,7 @@ def without_a_pool(bench: Bench, cluster: Cluster, client: Client) -> Iterator[R
         with first_commands.sample():
             client.run(sandbox, ["true"])
         client.delete(sandbox)
-    yield Result("create with an empty pool", "ms", creates, "QEMU restore", baseline, target=1.15)
+    yield Result(
+        "create with an empty pool", "ms", creates, f"{bare.name} restore", baseline, target=1.15
+    )
     yield Result("first command after a create with an empty pool", "ms", first_commands)

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from harness import Cluster, Sandbox, resident_kib
 
-from ..bare_qemu import MIB, BareQemu
+from ..bare import MIB, BareVmm
+from ..baselines import bare_vmm
 from ..client import Client
 from ..context import Bench
 from ..results import Result, Timings
@@ -16,7 +17,7 @@ BATCH = 5
 
 def measure(bench: Bench) -> Iterator[Result]:
     with bench.cluster(pool=0) as cluster:
-        bare = BareQemu(cluster)
+        bare = bare_vmm(cluster)
         with cluster.api.create() as sandbox, cluster.api.create() as neighbour:
             yield from transfers(bench, cluster, sandbox, bare)
             yield stalled_download(bench, sandbox, neighbour)
@@ -43,7 +44,7 @@ def download(sandbox: Sandbox, size_mib: int) -> None:
     assert received == size_mib * MIB
 
 
-def transfers(bench: Bench, cluster: Cluster, sandbox: Sandbox, bare: BareQemu) -> Iterator[Result]:
+def transfers(bench: Bench, cluster: Cluster, sandbox: Sandbox, bare: BareVmm) -> Iterator[Result]:
     size_mib, runs = (32, 1) if bench.quick else (1024, 3)
     channel = bare.channel_rates(size_mib * MIB, runs)
     before_kib = {name: resident_kib(cluster.pid(name)) for name in DAEMONS}

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import Api, wait_until
 
-from ..bare_qemu import BareQemu
+from ..bare import BareVmm
+from ..baselines import bare_vmm
 from ..context import Bench
 from ..results import Result, Timings
 from .scale import fake_fleet
@@ -27,10 +28,10 @@ def job_rate(api: Api, count: int) -> float:
     return rate
 
 
-def bare_rate(machines: list[BareQemu], count: int) -> float:
+def bare_rate(machines: list[BareVmm], count: int) -> float:
     """One loop for each core, which restores a VM, runs the command, and kills the VM."""
 
-    def loop(machine: BareQemu) -> None:
+    def loop(machine: BareVmm) -> None:
         for _ in range(count // len(machines)):
             machine.restore(Timings(), "first-command")
 
@@ -66,10 +67,18 @@ def measure(bench: Bench) -> Iterator[Result]:
     count = cores * bench.samples
     rounds = range(1 if bench.quick else 3)
     with bench.cluster(pool=0) as cluster:
-        machines = [BareQemu(cluster) for _ in range(cores)]
+        machines = [bare_vmm(cluster) for _ in range(cores)]
         pairs = [(job_rate(cluster.api, count), bare_rate(machines, count)) for _ in rounds]
     ours, bare = zip(*pairs, strict=True)
-    yield Result("jobs", "per s", ours, "bare QEMU loop", bare, target=0.8, higher_is_better=True)
+    yield Result(
+        "jobs",
+        "per s",
+        ours,
+        f"bare {machines[0].name} loop",
+        bare,
+        target=0.8,
+        higher_is_better=True,
+    )
 
     depth = 20_000 if bench.quick else 1_000_000
     shallow = [dispatch_cost(bench, SHALLOW) for _ in rounds]

@@ -21,6 +21,7 @@ from pathlib import Path
 from harness import BUILD, wait_until
 from harness.lone_worker import LoneWorker
 
+from ..bare_firecracker import full_snapshot
 from ..context import Bench
 from ..results import Result, Timings
 
@@ -79,7 +80,7 @@ def on_file_system(bench: Bench, folder: Path, name: str, has_targets: bool) -> 
             ("suspend of 2 GiB", large.suspend, "512 MiB", usual.suspend, 1.5),
             ("fork, 160 MiB dirty", dirtier.fork, "16 MiB", usual.fork, 10),
             ("suspend, 160 MiB dirty", dirtier.suspend, "16 MiB", usual.suspend, 10),
-            ("parent's stall", usual.stall, "QEMU migrate", plain_migrations(worker, samples), 0.2),
+            ("parent's stall", usual.stall, *plain_snapshots(worker, samples), 0.2),
             ("wake", usual.wake, "create, no pool", usual.create, 2),
         ]
         for what, ours, against, baseline, target in comparisons:
@@ -136,7 +137,7 @@ def cycle(
     return figures
 
 
-# ---- QEMU's own way ----
+# ---- The VMM's own way ----
 
 
 def migrate(monitor_path: Path, output: Path, timings: Timings) -> None:
@@ -164,16 +165,20 @@ def migrate(monitor_path: Path, output: Path, timings: Timings) -> None:
     output.unlink()
 
 
-def plain_migrations(worker: LoneWorker, samples: int) -> Timings:
+def plain_snapshots(worker: LoneWorker, samples: int) -> tuple[str, Timings]:
+    is_firecracker = "the VMM is Firecracker" in worker.log()
     timings = Timings()
     for _ in range(samples):
         dirty(worker, worker.create(), DIRTY_MIB)
         worker.kill()  # which frees the VMM's monitor
-        (monitor,) = worker.state.glob("vms/*/monitor.sock")
-        migrate(monitor, worker.folder / "migrated", timings)
+        (vm,) = worker.state.glob("vms/*")
+        if is_firecracker:
+            full_snapshot(vm, timings)
+        else:
+            migrate(vm / "monitor.sock", worker.folder / "migrated", timings)
         worker.start()
         clear(worker)
-    return timings
+    return "Firecracker's full snapshot" if is_firecracker else "QEMU migrate", timings
 
 
 # ---- Shared pages ----
@@ -194,7 +199,7 @@ def memory_in_use(worker: LoneWorker) -> int:
     """What VMMs have to themselves, and the page cache of all but the bases, which all share."""
     files = {
         path.stat().st_ino: path
-        for name in ("overlay", "disk")
+        for name in ("overlay", "overlay.merged", "disk")
         for path in worker.state.glob(f"*/*/{name}")
     }
     statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in worker.vmms())
