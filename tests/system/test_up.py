@@ -14,7 +14,7 @@ import pytest
 
 from harness import BIN, Sandbox, process_is_alive, wait_until
 
-DAEMONS = ["redis", "broker", "gateway", "worker-1"]
+DAEMONS = ["redis", "broker", "gateway", "worker-1", "egress-1"]
 
 
 def mode_of(path):
