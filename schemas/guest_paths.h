@@ -1,6 +1,9 @@
 /* Places in a guest on which the worker and the agent must agree. */
 #pragma once
 
+/* Where programs are sought, unless a template or a client says otherwise. */
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 /* A guest_template, at the top of the initramfs. */
 #define TEMPLATE_FILE "template"
 

@@ -1,6 +1,6 @@
 warren_program(warren-worker worker
-  SOURCES boots/*.c confine/*.c network/*.c node/*.c pools/*.c runner/*.c sandboxes/*.c snapshots/*.c store/*.c
-    vm/*.c vmm/*.c vmm/*/*.c
+  SOURCES boots/*.c builds/*.c confine/*.c network/*.c node/*.c pools/*.c runner/*.c sandboxes/*.c
+    snapshots/*.c store/*.c templates/*.c vm/*.c vmm/*.c vmm/*/*.c
   LIBRARIES common common_blob common_outbound lib::jansson lib::zstd)
 
 # These two become part of a VMM's process, where a sanitizer's runtime cannot go.

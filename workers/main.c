@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "boots/cache.h"
+#include "builds/builds.h"
 #include "common/core/text.h"
 #include "common/host/daemon.h"
 #include "network/host.h"
@@ -45,7 +46,7 @@ static bool start(struct error *err)
     sandboxes_setup(heartbeat_hurry);
     return identity_load(err) && folders_open(err) && vmm_setup(err) && network_setup(err) &&
            membership_load(err) && local_load(err) && adoption_run(err) && runner_setup(err) &&
-           cache_trim(settings.boot_cache_size, err) && survey_start(err) &&
+           builds_setup(err) && cache_trim(settings.boot_cache_size, err) && survey_start(err) &&
            orders_listen(settings.order_listen, err) && relay_listen(settings.stream_listen, err) &&
            heartbeat_start(err);
 }

@@ -22,6 +22,7 @@ struct fetching {
     bool has_dialled;
     struct buffer response;
     size_t response_max;
+    bool (*on_body)(void *context, struct bytes bytes);
     bool is_cut_short;
     char reason[CURL_ERROR_SIZE];
     fetch_fn done;
@@ -31,6 +32,11 @@ struct fetching {
 static size_t take_response(char *data, size_t unit, size_t size, void *context)
 {
     struct fetching *fetching = context;
+    struct fetch_response so_far = {0};
+    curl_easy_getinfo(fetching->easy, CURLINFO_RESPONSE_CODE, &so_far.status);
+    if (fetching->on_body != NULL && fetch_succeeded(&so_far)) {
+        return fetching->on_body(fetching->context, BYTES_OF(data, size)) ? size : 0;
+    }
     size_t taken = MIN(size, fetching->response_max - fetching->response.size);
     buffer_append(&fetching->response, BYTES_OF(data, taken));
     fetching->is_cut_short = taken < size;
@@ -49,24 +55,31 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
 }
 
+static const char *header_of(CURL *easy, const char *name)
+{
+    struct curl_header *header = NULL;
+    bool found = curl_easy_header(easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
+    return found ? header->value : "";
+}
+
 static void respond(const struct fetching *fetching)
 {
     struct fetch_response response = {
         .body = buffer_bytes(&fetching->response),
         .is_cut_short = fetching->is_cut_short,
-        .etag = "",
+        .etag = header_of(fetching->easy, "ETag"),
+        .challenge = header_of(fetching->easy, "WWW-Authenticate"),
     };
     curl_easy_getinfo(fetching->easy, CURLINFO_RESPONSE_CODE, &response.status);
-    struct curl_header *etag = NULL;
-    if (curl_easy_header(fetching->easy, "ETag", 0, CURLH_HEADER, -1, &etag) == CURLHE_OK) {
-        response.etag = etag->value;
-    }
+    char *location = NULL;
+    curl_easy_getinfo(fetching->easy, CURLINFO_REDIRECT_URL, &location);
+    response.location = location != NULL ? location : "";
     fetching->done(fetching->context, &response, NULL);
 }
 
-static void on_end(void *context, CURLcode result)
+/* `release` frees the handle. */
+static void conclude(struct fetching *fetching, CURLcode result, void (*release)(CURL *easy))
 {
-    AUTO_FREE struct fetching *fetching = context;
     if (result == CURLE_OK || fetching->is_cut_short) {
         respond(fetching);
     } else if (fetching->refusal.code != 0 && !fetching->has_dialled) {
@@ -77,9 +90,15 @@ static void on_end(void *context, CURLcode result)
                   text_is_empty(fetching->reason) ? curl_easy_strerror(result) : fetching->reason);
         fetching->done(fetching->context, NULL, &err);
     }
-    multi_release(fetching->easy);
+    release(fetching->easy);
     curl_slist_free_all(fetching->headers);
     buffer_free(&fetching->response);
+    free(fetching);
+}
+
+static void on_end(void *context, CURLcode result)
+{
+    conclude(context, result, multi_release);
 }
 
 static void add_header(struct fetching *fetching, const char *line)
@@ -120,7 +139,7 @@ static void set_signature(struct fetching *fetching, const struct s3_keys *keys)
     add_header(fetching, "x-amz-content-sha256: UNSIGNED-PAYLOAD");
 }
 
-void fetch(const struct fetch_request *request, fetch_fn done, void *context)
+static struct fetching *prepare(const struct fetch_request *request, fetch_fn done, void *context)
 {
     struct fetching *fetching = NEW(struct fetching);
     CURL *easy = curl_easy_init();
@@ -128,6 +147,7 @@ void fetch(const struct fetch_request *request, fetch_fn done, void *context)
         .easy = easy,
         .rule = request->rule,
         .response_max = request->response_max,
+        .on_body = request->on_body,
         .done = done,
         .context = context,
     };
@@ -150,7 +170,29 @@ void fetch(const struct fetch_request *request, fetch_fn done, void *context)
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, fetching->reason);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, take_response);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, fetching);
-    multi_add(easy, on_end, fetching);
+    return fetching;
+}
+
+void fetch(const struct fetch_request *request, fetch_fn done, void *context)
+{
+    struct fetching *fetching = prepare(request, done, context);
+    multi_add(fetching->easy, on_end, fetching);
+}
+
+static int check_stop(void *stop, curl_off_t expected, curl_off_t received, curl_off_t to_send,
+                      curl_off_t sent)
+{
+    return stop != NULL && atomic_load((const atomic_bool *)stop);
+}
+
+void fetch_blocking(const struct fetch_request *request, const atomic_bool *stop, fetch_fn done,
+                    void *context)
+{
+    struct fetching *fetching = prepare(request, done, context);
+    curl_easy_setopt(fetching->easy, CURLOPT_XFERINFOFUNCTION, check_stop);
+    curl_easy_setopt(fetching->easy, CURLOPT_XFERINFODATA, stop);
+    curl_easy_setopt(fetching->easy, CURLOPT_NOPROGRESS, 0L);
+    conclude(fetching, curl_easy_perform(fetching->easy), curl_easy_cleanup);
 }
 
 bool fetch_succeeded(const struct fetch_response *response)

@@ -2,6 +2,8 @@
  * trusts the system's CAs or SSL_CERT_FILE. */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "address_rule.h"
 #include "common/core/buffer.h"
 
@@ -22,13 +24,18 @@ struct fetch_request {
     const struct s3_keys *keys; /* optional: signs the request */
     /* For a URL from a user, and borrowed until the end. A refusal is ERR_FORBIDDEN. */
     const struct address_rule *rule;
+    /* Optional. Takes a successful response's body as it comes, or ends it by returning false. */
+    bool (*on_body)(void *context, struct bytes bytes);
 };
 
 struct fetch_response {
     long status;
     struct bytes body;
     bool is_cut_short; /* at response_max */
-    const char *etag;  /* or "" */
+    /* Each is "" if there is none. */
+    const char *etag;
+    const char *location;  /* made absolute */
+    const char *challenge; /* WWW-Authenticate */
 };
 
 /* Any status is a response, which is borrowed. Getting none is ERR_UNAVAILABLE. */
@@ -36,6 +43,11 @@ typedef void (*fetch_fn)(void *context, const struct fetch_response *response,
                          const struct error *err);
 
 void fetch(const struct fetch_request *request, fetch_fn done, void *context);
+
+/* The same for a thread that may block: `done` runs before it returns. It gives up within a second
+ * of `stop`, which may be NULL, becoming true. */
+void fetch_blocking(const struct fetch_request *request, const atomic_bool *stop, fetch_fn done,
+                    void *context);
 
 bool fetch_succeeded(const struct fetch_response *response);
 

@@ -10,8 +10,14 @@ struct boot;
 typedef void (*boot_fn)(void *context, struct boot *boot, const struct error *err);
 
 /* Takes it from the cache, after checking every byte, or else boots the shape and saves that.
- * `shape` is borrowed until the boot is released. */
-void boot_acquire(const struct shape *shape, boot_fn done, void *context);
+ * `shape` is borrowed until the boot is released. Until `done`, the result serves the next two. */
+struct boot *boot_acquire(const struct shape *shape, boot_fn done, void *context);
+
+/* Whether it waits for the blob store or for a template's ready check, which may take minutes. */
+bool boot_is_waiting(const struct boot *boot);
+
+/* Makes it fail, if it waits for that check. */
+void boot_abandon(struct boot *boot);
 
 /* Takes NULL. */
 void boot_release(struct boot *boot);

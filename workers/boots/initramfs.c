@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "common/host/file.h"
+#include "schemas/guest_paths.h"
 
 enum {
     BASE_SIZE_MAX = 64 * 1024 * 1024,
@@ -29,13 +30,17 @@ static void add_member(struct buffer *archive, const char *name, unsigned mode, 
     buffer_append(archive, data);
 }
 
-bool initramfs_write(const char *path, const char *base, struct bytes agent, struct error *err)
+bool initramfs_write(const char *path, const char *base, struct bytes agent, struct bytes template,
+                     struct error *err)
 {
     AUTO_BUFFER archive = {0};
     if (!file_read(base, BASE_SIZE_MAX, &archive, err)) {
         return false;
     }
     add_member(&archive, "init", S_IFREG | 0755, agent);
+    if (template.size > 0) {
+        add_member(&archive, TEMPLATE_FILE, S_IFREG | 0400, template);
+    }
     add_member(&archive, "TRAILER!!!", 0, NO_BYTES);
     return file_replace(path, buffer_bytes(&archive), 0600, err);
 }

@@ -97,6 +97,7 @@ static struct node_info describe_node(void)
         .job_vcpus = capacity.real.vcpus * settings.job_vcpus_per_core,
         .max_sandboxes = capacity.limit.vms,
         .templates = survey_templates(),
+        .runs_built = true,
         .version = WARREN_VERSION,
         .vmm_version = vmm_host.version.text,
         .cpu_model = vmm_host.cpu_model,
@@ -158,6 +159,11 @@ void heartbeat_hurry(void)
         timer_start(beats.timer, HURRY_MS);
     }
     beats.hurried = true;
+}
+
+struct bus_client *heartbeat_broker(void)
+{
+    return beats.broker;
 }
 
 bool heartbeat_start(struct error *err)

@@ -7,3 +7,6 @@ bool heartbeat_start(struct error *err);
 
 /* Something has changed: do not wait for the next beat. */
 void heartbeat_hurry(void);
+
+/* For the worker's other calls. */
+struct bus_client *heartbeat_broker(void);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "builds/builds.h"
 #include "capacity.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
@@ -127,6 +128,9 @@ static void on_inventory(struct bus_exchange *exchange, const void *request)
     /* Those that have ended fill what room the living leave. */
     size_t room = SANDBOXES_PER_NODE_MAX - MIN(capacity.promised.vms, SANDBOXES_PER_NODE_MAX);
     MAP_FOREACH(struct sandbox, sandbox, &sandboxes) {
+        if (sandbox->claim.for_build) {
+            continue;
+        }
         if (!sandbox_has_ended(sandbox)) {
             statuses[count++] = sandbox_status(sandbox);
         } else if (sandbox->unreported && room > 0) {
@@ -171,6 +175,9 @@ bool orders_listen(const char *address, struct error *err)
         {CALL_DROP_SNAPSHOT, on_drop_snapshot},
         {CALL_LIST_SNAPSHOTS, on_list_snapshots},
         {CALL_RUN_JOB, runner_serve},
+        {CALL_BUILD_TEMPLATE, builds_serve_order},
+        {CALL_FOLLOW_BUILD, builds_serve_follow},
+        {CALL_DROP_BUILD, builds_serve_drop},
     };
     static const struct bus_service service = {routes, COUNT_OF(routes), admit, BUS_BROKER};
     return bus_serve(address, &service, err);

@@ -86,7 +86,7 @@ static void note_failure(struct pool *pool, const struct error *err)
 static void on_boot(void *context, struct boot *boot, const struct error *err)
 {
     struct pool *pool = context;
-    pool->booting = false;
+    pool->booting = NULL;
     pool->boot = boot;
     pool->bootable = boot != NULL;
     if (err != NULL) {
@@ -100,8 +100,7 @@ static void on_boot(void *context, struct boot *boot, const struct error *err)
 
 void pool_boot(struct pool *pool)
 {
-    pool->booting = true;
-    boot_acquire(pool->shape, on_boot, pool);
+    pool->booting = boot_acquire(pool->shape, on_boot, pool);
 }
 
 /* ---- Spares ---- */

@@ -7,8 +7,8 @@ struct pool {
     struct shape *shape;
     uint64_t target;
     struct boot *boot;
-    bool booting;
-    bool bootable; /* the last attempt succeeded */
+    struct boot *booting; /* borrowed, until it is acquired */
+    bool bootable;        /* the last attempt succeeded */
 
     TAILQ_HEAD(, pool_request) requests;
     size_t waiting;

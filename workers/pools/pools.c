@@ -60,7 +60,7 @@ static struct totals count_all(void)
 {
     struct totals totals = {0};
     MAP_FOREACH(struct pool, pool, &pools.by_shape) {
-        totals.booting += pool->booting;
+        totals.booting += pool->booting != NULL && !boot_is_waiting(pool->booting);
         totals.restoring += pool->restoring;
         totals.warming += pool->warming;
         totals.waiting_for_vm += pool->boot != NULL ? pool->waiting : 0;
@@ -91,6 +91,9 @@ static void start_for_requests(struct pool *pool)
 
 static void give_back_room(struct pool *pool)
 {
+    if (pool->booting != NULL && pool->waiting == 0 && pool->target == 0) {
+        boot_abandon(pool->booting);
+    }
     while (pool_surplus(pool) > (int64_t)pool->target ||
            (pool_surplus(pool) > 0 && !capacity_holds(&capacity, count_all().borrowed))) {
         pool_evict(pool);

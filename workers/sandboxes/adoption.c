@@ -17,7 +17,8 @@ static bool adopt(void *context, const char *name, struct error *err)
     if (claim == NULL) {
         return record_is_absent(err) && vmm_remove(folder, err);
     }
-    if (map_get(&sandboxes, claim->sandbox_id) != NULL || local_has_ended_vm(name)) {
+    if (claim->for_build || map_get(&sandboxes, claim->sandbox_id) != NULL ||
+        local_has_ended_vm(name)) {
         return vmm_remove(folder, err);
     }
     struct sandbox *sandbox = sandbox_new(claim, claim->paused ? STATE_PAUSED : STATE_RESUMING);

@@ -170,7 +170,7 @@ static void on_call_end(void *context, const struct error *err)
 static void on_call_deadline(void *context)
 {
     struct error cause;
-    error_set(&cause, ERR_TIMEOUT, "no answer in %d s", CALL_DEADLINE_MS / 1000);
+    error_set(&cause, ERR_TIMEOUT, "it did not answer in time");
     fail_call(context, &cause);
 }
 
@@ -201,6 +201,13 @@ void vm_try_call(struct vm *vm, enum method method, const void *request, struct 
 {
     vm->failure = failure;
     vm_call(vm, method, request, next);
+}
+
+void vm_extend_call(struct vm *vm, uint64_t timeout_ms)
+{
+    if (vm->call.method != 0) {
+        timer_start(vm->call.deadline, timeout_ms);
+    }
 }
 
 /* ---- The channel ---- */

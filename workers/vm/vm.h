@@ -40,6 +40,9 @@ void vm_try_call(struct vm *vm, enum method method, const void *request, struct 
                  task_fn next);
 void vm_capture(struct vm *vm, struct error *failure, task_fn next);
 
+/* Gives the call in flight this long from now, in place of the usual time. */
+void vm_extend_call(struct vm *vm, uint64_t timeout_ms);
+
 /* NULL while the channel is down. */
 struct stream *vm_open_stream(struct vm *vm, uint64_t method, struct bytes body);
 

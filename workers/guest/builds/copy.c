@@ -21,6 +21,8 @@
 #include "stack.h"
 #include "unpack.h"
 
+#define INLINE_FOLDER "inline"
+
 struct copying {
     const struct build_task *task;
     struct user owner;
@@ -141,6 +143,11 @@ static bool copy_source(const struct copying *copying, const char *name, const c
     return disk_make_folders(parent, &copying->owner, err) && copy_tree(copying, source, path, err);
 }
 
+static bool is_from_stage(const struct build_task *task)
+{
+    return text_is_empty(task->input) && !task->is_inline;
+}
+
 static bool copy_found(const struct build_task *task, const struct sources *found, int source_root,
                        struct error *err)
 {
@@ -149,7 +156,7 @@ static bool copy_found(const struct build_task *task, const struct sources *foun
     AUTO_FREE char *destination = account_resolve(&task->command, written, err);
     struct copying copying = {
         .task = task,
-        .keeps_owners = text_is_empty(task->input) && text_is_empty(task->owner),
+        .keeps_owners = is_from_stage(task) && text_is_empty(task->owner),
         .destination = destination,
         .is_into_folder =
             found->count > 1 || text_is_empty(last_name) || text_equal(last_name, "."),
@@ -164,22 +171,40 @@ static bool copy_found(const struct build_task *task, const struct sources *foun
     return copied;
 }
 
+/* Its time is fixed, so that the same text gives the same layer. */
+static bool write_inline(const struct build_task *task, struct error *err)
+{
+    AUTO_FREE char *path = path_clean(task->paths.items[0]);
+    struct archive_entry *header = archive_entry_new();
+    archive_entry_set_mode(header, AE_IFREG | NEW_FILE_MODE);
+    AUTO_CLOSE int fd = -1;
+    bool written =
+        member_make(path, header, &fd, err) &&
+        (disk_write(fd, bytes_of_text(task->content)) || path_error(err, errno, "write", path)) &&
+        member_finish(path, header, err);
+    archive_entry_free(header);
+    return written;
+}
+
 bool copy_files(const struct build_task *task, struct error *err)
 {
-    bool is_from_stage = text_is_empty(task->input);
-    const char *folder = is_from_stage ? STACK_SOURCE : task->input;
-    if (is_from_stage &&
-        !stack_mount(task->source_layers, NULL, STACK_SOURCE ".upper", STACK_SOURCE, err)) {
-        return false;
+    const char *folder = task->is_inline ? INLINE_FOLDER : task->input;
+    mkdir(INLINE_FOLDER, NEW_FOLDER_MODE);
+    if (is_from_stage(task)) {
+        folder = STACK_SOURCE;
+        if (!stack_mount(task->source_layers, NULL, STACK_SOURCE ".upper", folder, err)) {
+            return false;
+        }
     }
     AUTO_CLOSE int source_root = open(folder, O_PATH | O_CLOEXEC);
     struct texts patterns = {task->paths.items, task->paths.count - 1};
     struct sources found = {0};
-    bool copied = jail_enter(folder, err) && sources_find(patterns, &found, err);
+    bool copied = jail_enter(folder, err) && (!task->is_inline || write_inline(task, err)) &&
+                  sources_find(patterns, &found, err);
     jail_leave();
     copied = copied && jail_enter(STACK_ROOT, err) && copy_found(task, &found, source_root, err);
     jail_leave();
     sources_free(&found);
     descriptor_release(&source_root);
-    return copied && (!is_from_stage || stack_unmount(STACK_SOURCE, err));
+    return copied && (!is_from_stage(task) || stack_unmount(STACK_SOURCE, err));
 }

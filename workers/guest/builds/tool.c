@@ -45,7 +45,7 @@ static bool make_folder(const struct build_task *task, char **made, struct error
     if (!user_of_image(task->owner, &owner, err)) {
         return false;
     }
-    *made = account_resolve(&task->command, "", err);
+    *made = account_resolve(&task->command, task->paths.items[0], err);
     return *made != NULL && disk_make_folders(*made, &owner, err);
 }
 

@@ -7,9 +7,8 @@
 #include "common/core/text.h"
 #include "sandbox/template.h"
 #include "sandbox/trust.h"
+#include "schemas/guest_paths.h"
 #include "shell.h"
-
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 static bool merge(struct map *variables, const struct variable_list *layer, struct error *err)
 {

@@ -1,0 +1,43 @@
+/* This worker's bounded cache of templates' files. Each has a digest's digits for a name, and never
+ * changes. These may run on any thread, and all but shelf_release block. */
+#pragma once
+
+#include "common/core/map.h"
+#include "common/host/digest.h"
+
+/* Makes the folder, and removes the drafts of an earlier worker. */
+bool shelf_setup(struct error *err);
+
+/* For free(). */
+char *shelf_path(const char *name);
+
+/* The names that one user keeps from being evicted. Starts zeroed. */
+struct holds {
+    struct map names;
+};
+
+/* Hold a name before looking for its file, or making it. */
+void shelf_hold(struct holds *holds, const char *name);
+void shelf_release(struct holds *holds);
+
+/* Whether the file is there, and passes `check`, which runs once for as long as the file keeps its
+ * size and time. One that fails is removed. */
+typedef bool (*shelf_check_fn)(const void *context, int fd);
+bool shelf_has(const char *name, shelf_check_fn check, const void *context);
+
+/* A file in the making. */
+struct shelf_draft {
+    char *path;
+    int fd;
+};
+
+#define AUTO_SHELF_DRAFT __attribute__((cleanup(shelf_draft_close))) struct shelf_draft
+#define NO_SHELF_DRAFT ((struct shelf_draft){.fd = -1})
+
+/* Evicts the least recently used files to make room. Fails with ERR_NO_CAPACITY if `size` more
+ * would take the disk below its floor. */
+bool shelf_draft_open(struct shelf_draft *draft, uint64_t size, struct error *err);
+
+/* The file then counts as checked. */
+bool shelf_draft_commit(struct shelf_draft *draft, const char *name, struct error *err);
+void shelf_draft_close(struct shelf_draft *draft);
