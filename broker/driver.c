@@ -7,6 +7,8 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "idling.h"
+#include "network/binding.h"
+#include "network/change.h"
 #include "operations.h"
 #include "rules/idle.h"
 #include "rules/lifecycle.h"
@@ -218,6 +220,11 @@ static void send_order(void *context)
         repeat_later(order);
         return;
     }
+    enum call call = order->transition.order;
+    AUTO_FREE struct egress_binding *binding =
+        call == CALL_START || call == CALL_RESTORE
+            ? binding_for(record->tenant, &record->spec.network)
+            : NEW(struct egress_binding);
     struct start_order start = {
         .sandbox_id = record->id,
         .tenant = record->tenant,
@@ -226,9 +233,10 @@ static void send_order(void *context)
         .env = record->spec.env,
         .deadline = record->spec.deadline,
         .generation = order->generation,
+        .egress = *binding,
+        .needs_network = binding_needs_network(&record->spec.network),
     };
     const struct operation_record *operation = TAILQ_FIRST(&order->sandbox->operations)->record;
-    enum call call = order->transition.order;
     AUTO_FREE void *request = NULL;
     if (call == CALL_START) {
         request = MESSAGE_COPY(start_order, &start);
@@ -327,7 +335,11 @@ static bool begin_operation(struct sandbox *sandbox, struct operation *operation
         lifecycle_step(sandbox->record->state, record->action, record->deadline.timeout_ms != 0);
     bool is_allowed = transition.verdict == VERDICT_REFUSE
                           ? refuse(sandbox->record, record->action, &err)
-                          : idle_check_change(sandbox->record, record, &err);
+                          : idle_check_change(sandbox->record, record, &err) &&
+                                network_change(sandbox, operation, &err);
+    if (!is_allowed && err.code == ERR_BUSY) {
+        return false;
+    }
     if (!is_allowed) {
         finish(sandbox, &err);
     } else if (transition.verdict == VERDICT_ORDER) {

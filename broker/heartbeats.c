@@ -6,6 +6,7 @@
 #include "common/core/text.h"
 #include "common/host/settings.h"
 #include "driver.h"
+#include "network/delivery.h"
 #include "node_identity.h"
 #include "reconcile.h"
 #include "store/store.h"
@@ -36,6 +37,7 @@ static void connect_node(struct node *node, const struct heartbeat *beat)
     node->connected = true;
     node->reconciled = false;
     reconcile_node(node);
+    delivery_request_on(node);
 }
 
 static uint64_t pools_fingerprint(const struct pools *pools)

@@ -11,6 +11,11 @@
 #include "common/host/daemon.h"
 #include "heartbeats.h"
 #include "jobs/jobs.h"
+#include "network/authority.h"
+#include "network/operator_policies.h"
+#include "network/references.h"
+#include "network/seal.h"
+#include "network/vault.h"
 #include "node_admin.h"
 #include "node_identity.h"
 #include "operations.h"
@@ -44,6 +49,14 @@ static const struct bus_route gateway_routes[] = {
     {CALL_PUT_KEY, keys_serve_put},
     {CALL_LIST_KEYS, keys_serve_list},
     {CALL_REVOKE_KEY, keys_serve_revoke},
+    {CALL_PUT_SECRET, vault_serve_put},
+    {CALL_FIND_SECRETS, vault_serve_find},
+    {CALL_DELETE_SECRET, vault_serve_delete},
+    {CALL_PUT_REFERENCE, references_serve_put},
+    {CALL_DELETE_REFERENCE, references_serve_delete},
+    {CALL_PUT_POLICY, operator_policies_serve_put},
+    {CALL_FIND_POLICIES, operator_policies_serve_find},
+    {CALL_DELETE_POLICY, operator_policies_serve_delete},
     {CALL_FIND_SNAPSHOTS, catalog_serve_find},
     {CALL_DELETE_SNAPSHOT, catalog_serve_delete},
     {CALL_FIND_TEMPLATES, templates_serve_find},
@@ -85,8 +98,20 @@ static void lead(void *context)
 
 /* Each of these relies on those before it. */
 static void (*const loaders[])(task_fn done) = {
-    tenants_load,   keys_load,       nodes_load, snapshot_secrets_load, bases_load, catalog_load,
-    sandboxes_load, operations_load, jobs_load,  templates_load,
+    tenants_load,
+    keys_load,
+    vault_load,
+    references_load,
+    operator_policies_load,
+    authorities_load,
+    nodes_load,
+    snapshot_secrets_load,
+    bases_load,
+    catalog_load,
+    sandboxes_load,
+    operations_load,
+    jobs_load,
+    templates_load,
 };
 
 static void load_next(void *context)
@@ -113,7 +138,8 @@ static void on_deposed(const struct error *err)
 static bool start(struct error *err)
 {
     static const struct store_options store = {load_next, on_deposed};
-    return keys_check_settings(err) && node_identity_setup(err) && jobs_setup(err) &&
+    return keys_check_settings(err) && seal_setup(err) && node_identity_setup(err) &&
+           jobs_setup(err) &&
            (bus_serve(settings.gateway_listen, &gateways, err) ||
             error_wrap(err, "--gateway-listen")) &&
            (bus_serve(settings.worker_listen, &workers, err) ||

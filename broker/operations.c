@@ -8,6 +8,7 @@
 #include "common/host/id.h"
 #include "common/host/settings.h"
 #include "driver.h"
+#include "network/admission.h"
 #include "schemas/redis_keys.h"
 #include "snapshots/offspring.h"
 #include "snapshots/upkeep.h"
@@ -121,6 +122,7 @@ static void on_end_saved(void *context)
         answer(waiter, &reply, NULL);
     }
     free(operation->outcome);
+    free(operation->old_network);
     free(operation->record);
     free(operation);
 }
@@ -169,7 +171,7 @@ static struct sandbox *find_target(const struct operate_request *request, struct
     return sandbox;
 }
 
-static struct operation *accept_request(const struct operate_request *request, struct error *err)
+static struct operation *accept_admitted(const struct operate_request *request, struct error *err)
 {
     struct operation_record record = {
         .id = request->operation_id,
@@ -203,6 +205,26 @@ static struct operation *accept_request(const struct operate_request *request, s
         save_unfinished(operation->record);
     }
     return operation;
+}
+
+static struct operation *accept_request(const struct operate_request *request, struct error *err)
+{
+    struct operate_request admitted = *request;
+    bool creates = request->action == ACTION_CREATE;
+    struct sandbox_network *wish = creates ? &admitted.spec.network : &admitted.options.network;
+    /* A job's policy was admitted when the job was. */
+    bool bears_on_network = creates ? text_is_empty(request->spec.job_id)
+                                    : request->action == ACTION_FORK || wish->dialect != 0;
+    if (!bears_on_network) {
+        return accept_admitted(request, err);
+    }
+    AUTO_FREE struct sandbox_network *network =
+        network_admit(request->tenant, request->key_id, wish, err);
+    if (network == NULL) {
+        return NULL;
+    }
+    *wish = *network;
+    return accept_admitted(&admitted, err);
 }
 
 /* ---- Waiting ---- */

@@ -9,7 +9,8 @@
 struct operation {
     TAILQ_ENTRY(operation) link; /* in its sandbox's queue */
     struct operation_record *record;
-    struct sandbox_record *outcome; /* the sandbox as it was left, unless it is gone */
+    struct sandbox_record *outcome;      /* the sandbox as it was left, unless it is gone */
+    struct sandbox_network *old_network; /* for network/change.c */
     TAILQ_HEAD(, operation_waiter) waiters;
 };
 

@@ -40,6 +40,7 @@ void sandbox_free(struct sandbox *sandbox)
     timer_free(sandbox->alarm);
     timer_free(sandbox->expiry);
     free(sandbox->report);
+    free(sandbox->network_refusal);
     free(sandbox->record);
     free(sandbox);
 }

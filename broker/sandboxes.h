@@ -16,6 +16,8 @@ struct sandbox {
     uint64_t ordered_round;        /* the node's round when the last order ended */
     struct timer *alarm;           /* for what it waits for, and for its idle policy */
     uint64_t undisturbed_until;    /* after one of the broker's own operations has failed */
+
+    struct failure *network_refusal; /* for network/: its host's, of the last delivery */
 };
 
 /* NULL once it is deleted. */

@@ -27,6 +27,10 @@ paths:
       parameters:
         - $ref: "#/components/parameters/IdempotencyKey"
         - $ref: "#/components/parameters/Prefer"
+        - name: X-Space-Egress-Profiles
+          in: header
+          description: Adds to the default profiles or takes from them, for the sandbox's life.
+          schema: {type: string, examples: [+pypi -npm]}
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/SandboxRequest"}}}
@@ -80,7 +84,10 @@ paths:
     patch:
       operationId: updateSandbox
       tags: [sandboxes]
-      summary: Replace a sandbox's metadata or idle policy
+      summary: Replace a sandbox's metadata, idle policy or network policy
+      description: >
+        A network policy is in force once the operation has succeeded, and for that the answer waits
+        up to 25 seconds unasked.
       parameters: *lifecycle
       requestBody:
         content:
@@ -95,6 +102,13 @@ paths:
                   properties:
                     mode: {enum: [set, inherit_template_default]}
                     policy: {$ref: "#/components/schemas/IdlePolicy"}
+                network_policy:
+                  type: object
+                  required: [mode]
+                  additionalProperties: false
+                  properties:
+                    mode: {enum: [set, inherit_template_default]}
+                    policy: {$ref: "#/components/schemas/NetworkPolicy"}
       responses: *accepted
 
   /v1/sandboxes/{sandbox_id}:pause:
@@ -1668,6 +1682,251 @@ paths:
           content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{sandbox_id}/network-policy:
+    parameters: *sandbox
+    get:
+      operationId: getNetworkPolicy
+      tags: [network]
+      summary: Read a sandbox's network policy; 404 if it has none
+      parameters:
+        - {name: If-None-Match, in: header, schema: {type: string}}
+      responses:
+        "200":
+          description: The policy, without any password. One made through E2B's API also has `e2b`.
+          headers: {ETag: {schema: {type: string}}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/NetworkPolicy"}}}
+        "304": {description: It has not changed.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/egress-log:
+    parameters: *sandbox
+    get:
+      operationId: getEgressLog
+      tags: [network]
+      summary: Read or follow what a running or paused sandbox has reached, or was refused
+      parameters:
+        - {name: after, in: query, description: An entry's id., schema: {type: integer}}
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+        - $ref: "#/components/parameters/LastEventId"
+      responses:
+        "200":
+          description: Oldest first. A stream has an `egress` event for each, and ends with `closed`.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/EgressEntry"}}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/EgressEntry"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/jobs/{job_id}/egress-log:
+    get:
+      operationId: getJobEgressLog
+      tags: [network]
+      summary: Read the first 200 entries of a finished job's egress log
+      parameters:
+        - {name: job_id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: Those of its last attempt, oldest first.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties:
+                  data: {type: array, items: {$ref: "#/components/schemas/EgressEntry"}}
+                  truncated: {type: boolean}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/secrets:
+    post:
+      operationId: createSecret
+      tags: [network]
+      summary: Store a new secret
+      description: 412 in a cluster that has no secrets key.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SecretRequest", required: [name]}
+      responses:
+        "201": &secret_answer
+          description: The secret, without its value.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Secret"}}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listSecrets
+      tags: [network]
+      summary: List secrets, by name
+      parameters:
+        - $ref: "#/components/parameters/Limit"
+        - $ref: "#/components/parameters/Cursor"
+      responses:
+        "200":
+          description: A page of at most 100 secrets.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/Secret"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/secrets/{secret}:
+    parameters:
+      - {name: secret, in: path, required: true, description: A name or an id., schema: {type: string}}
+    get:
+      operationId: getSecret
+      tags: [network]
+      summary: Read all about a secret but its value
+      responses: &secret
+        "200": *secret_answer
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putSecret
+      tags: [network]
+      summary: Store a secret, or its next version
+      description: Running sandboxes have the new value before the answer.
+      parameters:
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SecretRequest"}}}
+      responses: *secret
+    delete:
+      operationId: deleteSecret
+      tags: [network]
+      summary: Delete a secret, and withdraw it from running sandboxes
+      responses: *secret
+
+  /v1/credential-references:
+    post:
+      operationId: createCredentialReference
+      tags: [network]
+      summary: Give a secret an id for SPACE's policies
+      description: Any other provider, or an unknown secret, is 422.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [secret_name]
+              additionalProperties: false
+              properties:
+                provider: {const: warren}
+                secret_name: {type: string}
+                request_id: {type: string, description: A repeat of it gets the same id.}
+      responses:
+        "201":
+          description: The reference.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [credential_reference_id]
+                properties: {credential_reference_id: {type: string, format: uuid}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/credential-references/{reference_id}:
+    delete:
+      operationId: deleteCredentialReference
+      tags: [network]
+      summary: Delete a reference; 412 while a sandbox's policy uses it
+      parameters:
+        - {name: reference_id, in: path, required: true, schema: {type: string}}
+      responses:
+        "204": {description: It is gone.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/egress-profiles:
+    get:
+      operationId: listEgressProfiles
+      tags: [network]
+      summary: List the operator's profiles
+      responses:
+        "200":
+          description: All of them.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: {$ref: "#/components/schemas/EgressProfile"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/egress-profiles/{profile}:
+    parameters:
+      - {name: profile, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9][a-z0-9-]{0,63}$"}}
+    get:
+      operationId: getEgressProfile
+      tags: [network]
+      summary: Read a profile
+      responses: &profile
+        "200":
+          description: The profile.
+          content: {application/json: {schema: {$ref: "#/components/schemas/EgressProfile"}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putEgressProfile
+      tags: [network]
+      summary: Make or replace a profile, for running sandboxes too; for operators
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/EgressProfile"}}}
+      responses: *profile
+    delete:
+      operationId: deleteEgressProfile
+      tags: [network]
+      summary: Delete a profile, and withdraw what it allowed; for operators
+      responses: *profile
+
+  /v1/tenants/{name}/network-ceiling:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getTenantCeiling
+      tags: [network]
+      summary: Read a tenant's network ceiling
+      responses: &ceiling
+        "200":
+          description: The ceiling.
+          content: {application/json: {schema: {$ref: "#/components/schemas/NetworkCeiling"}}}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: putTenantCeiling
+      tags: [network]
+      summary: Set a tenant's network ceiling, for running sandboxes too; for operators
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/NetworkCeiling"}}}
+      responses: *ceiling
+    delete:
+      operationId: deleteTenantCeiling
+      tags: [network]
+      summary: Lift a tenant's network ceiling; for operators
+      responses: *ceiling
+
+  /v1/keys/{key_id}/network-ceiling:
+    parameters:
+      - {name: key_id, in: path, required: true, schema: {type: string}}
+    get:
+      operationId: getKeyCeiling
+      tags: [network]
+      summary: Read a key's network ceiling
+      responses: *ceiling
+    put:
+      operationId: putKeyCeiling
+      tags: [network]
+      summary: Set a key's network ceiling, for running sandboxes too; for operators
+      requestBody:
+        content: {application/json: {schema: {$ref: "#/components/schemas/NetworkCeiling"}}}
+      responses: *ceiling
+    delete:
+      operationId: deleteKeyCeiling
+      tags: [network]
+      summary: Lift a key's network ceiling; for operators
+      responses: *ceiling
+
   /v1/events:
     get:
       operationId: listEvents
@@ -1934,8 +2193,142 @@ components:
             In place of the two fields above. With none of the three, the sandbox is suspended after
             the cluster's idle timeout, and only `:wake` wakes it.
         network_policy:
+          $ref: "#/components/schemas/NetworkPolicy"
+          description: Without one it reaches nothing, or from a snapshot, what the source could.
+    EgressRule:
+      oneOf:
+        - type: string
+          description: "`[METHOD,... ][http[s]://]HOST[:PORT[-PORT]][/PATH]`"
+          examples: [pypi.org, "*.example.com:443", 192.0.2.0/24, GET api.github.com/repos]
+        - type: object
+          description: It has just one of the first six fields.
+          additionalProperties: false
+          properties:
+            domain: {type: string}
+            exact_host: {type: string}
+            wildcard_domain: {type: string, description: "Any depth, but not the apex."}
+            ip: {type: string}
+            cidr: {type: string}
+            host: {type: string, description: "Any of those, or `*`."}
+            port: {type: [integer, string]}
+            ports: {type: array, minItems: 1, maxItems: 64, items: {type: [integer, string]}}
+            methods: &methods {type: array, minItems: 1, maxItems: 16, items: {type: string}}
+            path_prefix: {type: string, maxLength: 2048}
+            rule_id: {type: string, maxLength: 128, description: Its name in the egress log.}
+    NetworkCeiling:
+      type: object
+      description: What a ceiling and a policy share. Unknown fields are refused.
+      properties:
+        version: {const: v1}
+        egress:
           type: object
-          description: SPACE's form. Guests have no network, so it must allow nothing.
+          additionalProperties: false
+          properties:
+            default_action: {enum: [deny, allow], default: deny}
+            allow: &rules {type: array, maxItems: 1000, items: {$ref: "#/components/schemas/EgressRule"}}
+            deny: *rules
+            resolve_any_name: {type: boolean, description: Look up names that no rule allows.}
+        tls_interception: {enum: [auto, "on", "off"], default: auto}
+        tls_interception_exemptions: *rules
+        limits:
+          type: object
+          additionalProperties: false
+          properties:
+            connections: {type: integer, minimum: 1}
+            bytes_per_second: {type: integer, minimum: 1}
+            lookups_per_second: {type: integer, minimum: 1}
+            idle_timeout: {type: string, examples: [10m]}
+    NetworkPolicy:
+      $ref: "#/components/schemas/NetworkCeiling"
+      properties:
+        profiles: {type: array, maxItems: 64, items: {type: string}}
+        upstream_proxy:
+          type: object
+          description: A SOCKS5 proxy for all of the sandbox's connections.
+          required: [address]
+          additionalProperties: false
+          properties:
+            address: {type: string, examples: ["proxy.example.com:1080"]}
+            username: {type: string, maxLength: 255}
+            password: {type: string, maxLength: 255, writeOnly: true}
+        network_credential_rules:
+          type: array
+          maxItems: 128
+          items:
+            type: object
+            required: [destination, credential_header_bindings]
+            additionalProperties: false
+            properties:
+              rule_id: {type: string, maxLength: 128}
+              destination:
+                $ref: "#/components/schemas/EgressRule"
+                description: A name or a wildcard. Its port is 443 unless it says otherwise.
+              supported_http_methods: *methods
+              credential_header_bindings:
+                type: array
+                minItems: 1
+                maxItems: 32
+                items:
+                  type: object
+                  description: It has either `secret` or `credential_reference_id`.
+                  required: [header_name]
+                  additionalProperties: false
+                  properties:
+                    header_name: {type: string}
+                    secret: {type: string, description: A secret's name.}
+                    credential_reference_id: {type: string, format: uuid}
+                    prefix: {type: string, examples: ["Bearer "]}
+    EgressProfile:
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: string, readOnly: true}
+        default: {type: boolean, description: New sandboxes of the native API get it unasked.}
+        allow: *rules
+        tls_interception_exemptions: *rules
+    EgressEntry:
+      type: object
+      required: [type, id, created_at, protocol, verdict]
+      properties:
+        type: {const: egress}
+        id: {type: integer, description: A gap shows entries that made room for newer ones.}
+        created_at: {type: string, format: date-time}
+        protocol: {enum: [dns, tcp, tls, http, https]}
+        name: {type: [string, "null"]}
+        address: {type: [string, "null"]}
+        port: {type: [integer, "null"]}
+        request: {type: [string, "null"], description: "The method and path, or a lookup's type."}
+        status: {type: [integer, "null"]}
+        verdict: {enum: [allowed, denied]}
+        rule: {type: [string, "null"]}
+        reason: {type: [string, "null"], description: "Why it was refused, or why it failed."}
+        bytes_sent: {type: integer}
+        bytes_received: {type: integer}
+        duration_ms: {type: integer}
+    SecretRequest:
+      type: object
+      required: [value]
+      additionalProperties: false
+      properties:
+        name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"}
+        value: {type: string, minLength: 1, maxLength: 16384, writeOnly: true}
+        hosts:
+          type: array
+          maxItems: 64
+          description: The only names and wildcards that it may go to. Left out, they stay.
+          items: {type: string}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+    Secret:
+      type: object
+      required: [id, name, version, hosts, metadata, created_at, updated_at]
+      properties:
+        id: {type: string}
+        name: {type: string}
+        version: {type: integer}
+        hosts: {type: array, items: {type: string}, description: Empty for any host.}
+        metadata: {$ref: "#/components/schemas/Metadata"}
+        created_at: {type: string, format: date-time}
+        updated_at: {type: string, format: date-time}
     SandboxState:
       enum: [creating, running, pausing, paused, resuming, suspending, suspended, restoring,
              stopping, stopped, starting, failed, deleting, deleted]
@@ -2546,7 +2939,7 @@ components:
               mode: {type: string, default: "644"}
         resources: {$ref: "#/components/schemas/Resources"}
         runtime: {type: string}
-        network_policy: {type: object, description: As for a sandbox.}
+        network_policy: {$ref: "#/components/schemas/NetworkPolicy"}
         node_labels: {$ref: "#/components/schemas/Labels"}
         timeout: {$ref: "#/components/schemas/Duration"}
         priority: {type: integer, minimum: -1000, maximum: 1000, default: 0}
@@ -2624,6 +3017,8 @@ components:
         draining: {type: boolean}
         version: {type: string}
         problem: {type: [string, "null"], description: Why it takes no work.}
+        has_network: {type: boolean}
+        network_problem: {type: [string, "null"], description: "Why not, and the remedy."}
         vmm: {type: string}
         accelerator: {enum: [kvm, emulation]}
         vmm_version: {type: [string, "null"]}

@@ -43,6 +43,8 @@
  * worker that has seen a higher one shows that Redis was rolled back. */
 #define KEY_GENERATIONS "warren:generations"
 
+#include "redis_keys_network.h"
+
 /* ---- Written by gateways ---- */
 
 #include "redis_keys_gateway.h"

@@ -3,6 +3,8 @@
 
 /* Job id -> job_record. */
 #define KEY_JOB "warren:job:%s"
+/* Job id -> egress_log_page of its last attempt, if that has entries. It expires with the job. */
+#define KEY_JOB_EGRESS_LOG "warren:job-egress-log:%s"
 /* Tenant -> sorted set of job ids. All scores are 0, and ids sort by age. */
 #define KEY_TENANT_JOBS "warren:jobs:%s"
 /* Tenant, batch id -> sorted set of job ids, each scored with its enum job_state. */

@@ -9,6 +9,11 @@
 #define SNAPSHOT_ID_PREFIX "snap_"
 #define BUILD_ID_PREFIX "bld_"
 #define LATEST_TAG "latest"
+#define SECRET_ID_PREFIX "sec_"
+
+/* Names of secrets inside a policy. No stored secret's name has a colon. */
+#define REFERENCE_NAME_PREFIX "reference:"
+#define PROXY_PASSWORD_NAME "inline:proxy"
 
 enum {
     ID_MAX = 128,
@@ -58,13 +63,21 @@ enum {
     EGRESS_HEADERS_MAX = 32,
     EGRESS_HEADER_PARTS_MAX = 16,
     EGRESS_HEADER_VALUE_MAX = 8192,
-    EGRESS_CEILINGS_MAX = 4,
+    EGRESS_CEILINGS_MAX = 16,
     EGRESS_SECRETS_MAX = 128,
     EGRESS_SECRET_MAX = 16384,
     EGRESS_SECRET_HOSTS_MAX = 64,
     EGRESS_LOG_TEXT_MAX = 320,
     EGRESS_LOG_PAGE_MAX = 500,
     STAND_INS_CARRIED_MAX = 256,
+
+    POLICY_JSON_MAX = 131072,
+    POLICY_SECRETS_MAX = 64,
+    POLICY_KEYS_MAX = 15,
+    PROFILES_MAX = 64,
+    SECRET_PAGE_MAX = 100,
+    SECRET_CHANGES_KEPT = 16,
+    NETWORK_WAIT_MS = 20000, /* for hosts to confirm a change of a secret, profile or ceiling */
 
     BLOB_KEY_MAX = 512,
     BLOB_PARTS_MAX = 4096,

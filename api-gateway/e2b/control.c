@@ -88,6 +88,7 @@ void e2b_operate(struct request *request, const struct operate_request *order, r
     whole.sandbox_id = request->sandbox_id;
     whole.tenant = request->tenant;
     whole.request_id = request->id;
+    whole.key_id = request->key->id;
     whole.wait_ms = OPERATION_WAIT_MS;
     struct pending_order *pending = REQUEST_NEW(request, struct pending_order);
     *pending = (struct pending_order){request, done};
@@ -102,11 +103,17 @@ static const char *find_key(const struct http_request *http)
 
 /* Metrics come first, since /sandboxes/metrics would also pass for a sandbox. */
 static const struct route *const tables[] = {
-    e2b_metric_routes,   e2b_lifecycle_routes,
-    e2b_listing_routes,  e2b_log_routes,
-    e2b_snapshot_routes, e2b_template_routes,
-    e2b_build_routes,    e2b_build_file_routes,
-    e2b_refused_routes,  NULL,
+    e2b_metric_routes,
+    e2b_lifecycle_routes,
+    e2b_listing_routes,
+    e2b_log_routes,
+    e2b_snapshot_routes,
+    e2b_template_routes,
+    e2b_build_routes,
+    e2b_build_file_routes,
+    e2b_secret_routes,
+    e2b_refused_routes,
+    NULL,
 };
 
 const struct surface e2b_control_surface = {

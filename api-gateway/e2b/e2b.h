@@ -25,6 +25,7 @@ extern const struct route e2b_snapshot_routes[];
 extern const struct route e2b_template_routes[];
 extern const struct route e2b_build_routes[];
 extern const struct route e2b_build_file_routes[];
+extern const struct route e2b_secret_routes[];
 extern const struct route e2b_metric_routes[];
 extern const struct route e2b_log_routes[];
 extern const struct route e2b_refused_routes[];

@@ -1,6 +1,7 @@
 /* The calls that change a sandbox. The routes under /v2 differ only in their defaults. */
 #include "control.h"
 #include "e2b.h"
+#include "network.h"
 #include "spec.h"
 #include "views.h"
 #include "web/fields.h"
@@ -230,6 +231,24 @@ static void handle_refresh(struct request *request)
     with_e2b_sandbox(request, send_refresh);
 }
 
+/* ---- Network ---- */
+
+static void send_network(struct request *request)
+{
+    struct operate_request order = {.action = ACTION_UPDATE};
+    struct error err;
+    if (e2b_read_network_change(request, &order.options.network, &err)) {
+        e2b_operate(request, &order, reply_empty);
+    } else {
+        request_fail(request, &err);
+    }
+}
+
+static void handle_network(struct request *request)
+{
+    with_e2b_sandbox(request, send_network);
+}
+
 const struct route e2b_lifecycle_routes[] = {
     {"POST", "/sandboxes", .handle = handle_create},
     {"POST", "/v2/sandboxes", .handle = handle_create_v2},
@@ -239,6 +258,7 @@ const struct route e2b_lifecycle_routes[] = {
     {"POST", "/v2" E2B_SANDBOX_PATH "/connect", .handle = handle_connect},
     {"POST", E2B_SANDBOX_PATH "/resume", .handle = handle_resume},
     {"POST", E2B_SANDBOX_PATH "/timeout", .handle = handle_timeout},
+    {"PUT", E2B_SANDBOX_PATH "/network", .handle = handle_network},
     {"POST", E2B_SANDBOX_PATH "/refreshes", .handle = handle_refresh},
     {0},
 };

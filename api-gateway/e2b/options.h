@@ -7,9 +7,8 @@
 struct e2b_options {
     bool is_public;
     bool auto_resume;
-    bool denies_internet;
     const char *mask_request_host; /* or NULL */
-    json_t *deny_out;              /* an array, or NULL */
+    json_t *deny_out; /* only read: an array, if it was made before there were policies */
 };
 
 /* The result borrows from the request. */

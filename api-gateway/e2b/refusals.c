@@ -2,12 +2,6 @@
  * an answer, such as that a volume is already deleted. */
 #include "e2b.h"
 
-static void refuse_network(struct request *request)
-{
-    request_refuse(request, ERR_UNSUPPORTED,
-                   "network updates are not supported by Warren yet: sandboxes have no network");
-}
-
 static void refuse_templates(struct request *request)
 {
     request_refuse(request, ERR_UNSUPPORTED,
@@ -18,11 +12,6 @@ static void refuse_templates(struct request *request)
 static void refuse_volumes(struct request *request)
 {
     request_refuse(request, ERR_UNSUPPORTED, "volumes are not supported by Warren yet");
-}
-
-static void refuse_secrets(struct request *request)
-{
-    request_refuse(request, ERR_UNSUPPORTED, "secrets are not supported by Warren yet");
 }
 
 static void refuse_teams(struct request *request)
@@ -39,12 +28,10 @@ static void refuse_teams(struct request *request)
 #define ALL_REFUSED(folder, refuse) REFUSED(folder, refuse), REFUSED(folder "/{rest...}", refuse)
 
 const struct route e2b_refused_routes[] = {
-    REFUSED(E2B_SANDBOX_PATH "/network", refuse_network),
     ALL_REFUSED("/templates", refuse_templates),
     ALL_REFUSED("/v2/templates", refuse_templates),
     ALL_REFUSED("/volumes", refuse_volumes),
     ALL_REFUSED("/volumecontent", refuse_volumes),
-    ALL_REFUSED("/secrets", refuse_secrets),
     ALL_REFUSED("/teams", refuse_teams),
     {0},
 };

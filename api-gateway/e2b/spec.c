@@ -1,34 +1,22 @@
 #include "spec.h"
 
-#include <arpa/inet.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "cluster/rules.h"
 #include "common/core/text.h"
 #include "common/host/digest.h"
+#include "network.h"
 #include "options.h"
 #include "ports/names.h"
 #include "web/fields.h"
-
-enum {
-    DENY_OUT_COUNT_MAX = 256,
-    IPV4_BITS = 32,
-    IPV6_BITS = 128,
-};
-
-#define NO_NETWORK "sandboxes have no network yet"
 
 static const struct {
     const char *field;
     const char *why;
 } lacking[] = {
     {"volumeMounts", "there are no volumes yet"},
-    {"iam", "there are no workload identities yet"},
-    {"network.allowOut", NO_NETWORK},
-    {"network.rules", NO_NETWORK},
-    {"network.dnsServers", NO_NETWORK},
-    {"network.egressProxy", NO_NETWORK},
+    {"iam", "Warren has no workload identities: store a token as a secret"},
     {"network.httpsPorts", "the proxy speaks only plain HTTP to a sandbox's ports"},
 };
 
@@ -59,43 +47,6 @@ static bool check_features(const json_t *body, struct error *err)
     return field_get(body, "mcp") == NULL || refuse(err, "mcp", "there is no MCP gateway template");
 }
 
-static bool is_address_range(const char *text)
-{
-    AUTO_FREE char *copy = text_copy(text);
-    char *prefix = copy;
-    const char *address = strsep(&prefix, "/");
-    bool is_ipv6 = strchr(address, ':') != NULL;
-    struct in6_addr parsed;
-    uint64_t bits = 0;
-    return strlen(text) <= INET6_ADDRSTRLEN + strlen("/128") &&
-           inet_pton(is_ipv6 ? AF_INET6 : AF_INET, address, &parsed) == 1 &&
-           (prefix == NULL || text_to_number(prefix, is_ipv6 ? IPV6_BITS : IPV4_BITS, &bits));
-}
-
-/* Every denial holds, since nothing at all leaves a guest. */
-static bool read_denials(struct request *request, struct e2b_options *options, struct error *err)
-{
-    static const char field[] = "network.denyOut";
-    bool allows_internet = true;
-    struct texts ranges = {0};
-    if (!field_bool(request->json, "allow_internet_access", &allows_internet, err) ||
-        !field_texts(request, request->json, field, &ranges, err)) {
-        return false;
-    }
-    if (ranges.count > DENY_OUT_COUNT_MAX) {
-        return error_invalid(err, field, "%s has more than %d entries", field, DENY_OUT_COUNT_MAX);
-    }
-    for (size_t i = 0; i < ranges.count; i++) {
-        if (!is_address_range(ranges.items[i])) {
-            return error_invalid(err, field, "%s takes IP addresses and CIDR ranges, not '%.64s'",
-                                 field, ranges.items[i]);
-        }
-    }
-    options->denies_internet = !allows_internet;
-    options->deny_out = field_get(request->json, field);
-    return true;
-}
-
 static bool read_host_mask(const json_t *body, const char **mask, struct error *err)
 {
     static const char field[] = "network.maskRequestHost";
@@ -112,7 +63,7 @@ static bool read_options(struct request *request, struct sandbox_spec *spec, str
     const json_t *body = request->json;
     struct e2b_options options = {.is_public = true};
     if (!field_only(body, "network", network_fields, err) ||
-        !read_denials(request, &options, err) ||
+        !e2b_read_network(request, &spec->network, err) ||
         !field_bool(body, "network.allowPublicTraffic", &options.is_public, err) ||
         !read_host_mask(body, &options.mask_request_host, err) ||
         !field_bool(body, "autoResume.enabled", &options.auto_resume, err)) {

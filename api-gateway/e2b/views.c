@@ -11,6 +11,7 @@
 #include "common/core/clock.h"
 #include "common/core/text.h"
 #include "e2b.h"
+#include "network.h"
 #include "options.h"
 #include "ports/access.h"
 #include "ports/names.h"
@@ -98,10 +99,10 @@ json_t *e2b_view_detail(struct request *request, const struct sandbox_record *sa
     struct e2b_options options = e2b_options_of(request, sandbox);
     json_t *view = e2b_view_listed(sandbox);
     add_access(view, request, sandbox);
-    set(view, "allowInternetAccess", json_false()); /* whatever was asked: guests have no network */
     set(view, "network",
         json_pack("{s:b, s:s*, s:O*}", "allowPublicTraffic", options.is_public, "maskRequestHost",
                   options.mask_request_host, "denyOut", options.deny_out));
+    e2b_view_network(view, &sandbox->spec.network);
     set(view, "lifecycle",
         json_pack("{s:s, s:b}", "onTimeout", sandbox->spec.deadline.pause ? "pause" : "kill",
                   "autoResume", options.auto_resume));

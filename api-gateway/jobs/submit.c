@@ -48,6 +48,7 @@ static struct submission *submission_new(struct request *request, size_t count)
     submission->request = request;
     submission->jobs = NEW_ARRAY(struct job_submission, count);
     submission->message.tenant = request->tenant;
+    submission->message.key_id = request->key->id;
     submission->message.jobs = (struct job_submission_list){submission->jobs, count};
     request_defer(request, release, submission);
     request->state = submission;

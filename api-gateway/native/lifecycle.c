@@ -67,8 +67,9 @@ static void send_order(struct request *request)
     order->operation_id = idempotent_id(request, OPERATION_ID_PREFIX);
     order->sandbox_id = request->sandbox_id;
     bool sets_timeout = order->deadline.timeout_ms != 0;
-    order->wait_ms =
-        sets_timeout ? UPDATE_WAIT_MS : request_preferred_wait_ms(request, WAIT_UNASKED_MS);
+    /* Whoever narrows a policy goes on to rely on it, often without a look at the operation. */
+    uint64_t unasked_ms = order->options.network.dialect != 0 ? UPDATE_WAIT_MS : WAIT_UNASKED_MS;
+    order->wait_ms = sets_timeout ? UPDATE_WAIT_MS : request_preferred_wait_ms(request, unasked_ms);
     cluster_operate(order, sets_timeout ? on_timeout_set : on_accepted, request);
 }
 
@@ -120,6 +121,7 @@ static void operate(struct request *request, enum sandbox_action action)
     order->action = action;
     order->tenant = request->tenant;
     order->request_id = request->id;
+    order->key_id = request->key->id;
     request->state = order;
     struct error err;
     if (read_order(request, order, &err)) {

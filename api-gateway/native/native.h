@@ -33,3 +33,6 @@ extern const struct route native_file_write_routes[];
 extern const struct route native_file_change_routes[];
 extern const struct route native_file_stream_routes[];
 extern const struct route native_port_routes[];
+extern const struct route native_policy_routes[];
+extern const struct route native_secret_routes[];
+extern const struct route native_egress_log_routes[];

@@ -47,6 +47,8 @@ static json_t *view_node(const struct node_status *node)
     json_object_set_new(view, "draining", json_boolean(node->record.draining));
     json_object_set_new(view, "version", json_of_text(info->version));
     json_object_set_new(view, "problem", json_of_text_or_null(node->problem));
+    json_object_set_new(view, "has_network", json_boolean(info->has_network));
+    json_object_set_new(view, "network_problem", json_of_text_or_null(info->network_problem));
     json_object_set_new(view, "vmm", json_of_text(info->vmm));
     json_object_set_new(view, "accelerator", json_of_text(info->accelerator));
     json_object_set_new(view, "vmm_version", json_of_text_or_null(info->vmm_version));

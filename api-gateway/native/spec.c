@@ -7,6 +7,7 @@
 #include "common/core/text.h"
 #include "common/host/digest.h"
 #include "idle.h"
+#include "network/document.h"
 #include "web/fields.h"
 
 enum {
@@ -42,35 +43,6 @@ static bool read_runtime(const json_t *body, struct sandbox_spec *spec, struct e
            error_invalid(err, "runtime", "there is no runtime '%.64s'", runtime);
 }
 
-static bool check_choice(const json_t *body, const char *field, const char *only, const char *why,
-                         struct error *err)
-{
-    const char *choice = only;
-    return field_text(body, field, &choice, err) &&
-           (text_equal(choice, only) || refuse_feature(err, field, why));
-}
-
-static bool check_network_policy(const json_t *body, struct error *err)
-{
-    static const char why[] = "guests have no network, so only a policy that denies all is taken";
-    static const char *const policy_keys[] = {
-        "version",
-        "egress",
-        "tls_interception",
-        "network_credential_rules",
-        "tls_interception_exemptions",
-        NULL,
-    };
-    static const char *const egress_keys[] = {"default_action", "allow", "deny", NULL};
-    return field_only(body, "network_policy", policy_keys, err) &&
-           field_only(body, "network_policy.egress", egress_keys, err) &&
-           check_choice(body, "network_policy.version", "v1", "the only version is v1", err) &&
-           check_choice(body, "network_policy.egress.default_action", "deny", why, err) &&
-           check_choice(body, "network_policy.tls_interception", "off", why, err) &&
-           refuse_items(body, "network_policy.egress.allow", why, err) &&
-           refuse_items(body, "network_policy.network_credential_rules", why, err);
-}
-
 bool native_read_timeout(const json_t *body, const char *field, uint64_t *timeout_ms,
                          struct error *err)
 {
@@ -95,7 +67,8 @@ bool native_read_spec(struct request *request, const json_t *body, struct sandbo
            field_variables(request, body, "node_labels", &spec->node_labels, err) &&
            field_object_text(request, body, "metadata", &spec->metadata_json, err) &&
            native_read_idle(request, body, &spec->deadline, &spec->idle, err) &&
-           read_runtime(body, spec, err) && check_network_policy(body, err) &&
+           read_runtime(body, spec, err) &&
+           document_read_create(request, body, &spec->network, err) &&
            refuse_items(body, "volume_mounts", "there are no volumes", err) &&
            rules_check_spec(spec, err);
 }
@@ -106,12 +79,10 @@ bool native_read_patch(struct request *request, const json_t *body, struct opera
     if (field_get(body, "resources") != NULL) {
         return refuse_feature(err, "resources", "a sandbox keeps the sizes that it was made with");
     }
-    if (field_get(body, "network_policy") != NULL) {
-        return refuse_feature(err, "network_policy", "guests have no network");
-    }
     struct action_options *options = &order->options;
     return field_object_text(request, body, "metadata", &options->metadata_json, err) &&
            rules_check_metadata(options->metadata_json, err) &&
+           document_read_change(request, body, &options->network, err) &&
            native_read_idle_change(request, body, &order->deadline.rule, &options->idle, err);
 }
 

@@ -50,6 +50,7 @@ static void send_key(struct request *request)
     struct new_key *fresh = request->state;
     fresh->secret =
         request_keep(request, text_format("e2b_%.*s", SECRET_DIGITS, digest_random().hex));
+    fresh->key.maker_id = request->key->id;
     fresh->key.id = idempotent_id(request, "key_");
     fresh->key.sha256 =
         request_keep(request, text_copy(digest_sha256(bytes_of_text(fresh->secret)).hex));

@@ -5,6 +5,7 @@
 
 #include "common/core/text.h"
 #include "common/host/encoding.h"
+#include "common/host/spelling.h"
 
 /* Sets `*value`, to NULL if the field is absent. Fails if a parent is not an object. */
 static bool find(const json_t *object, const char *path, json_t **value, struct error *err)
@@ -120,21 +121,43 @@ bool field_array(const json_t *object, const char *path, json_t **value, struct 
     return find_typed(object, path, JSON_ARRAY, "an array", value, err);
 }
 
-bool field_only(const json_t *object, const char *path, const char *const *known, struct error *err)
+/* Errors have `path` as their detail, or else the field. */
+static bool check_known(const json_t *fields, const char *what, const char *path,
+                        const char *const *known, struct error *err)
 {
-    json_t *fields = path == NULL ? (json_t *)object : NULL;
-    if (path != NULL && !field_object(object, path, &fields, err)) {
-        return false;
-    }
     const char *key = NULL;
     json_t *value = NULL;
-    json_object_foreach(fields, key, value) {
-        if (!json_is_null(value) && !text_is_one_of(key, known)) {
-            return error_invalid(err, path == NULL ? key : path, "%s has no field '%.64s'",
-                                 path == NULL ? "the body" : path, key);
+    json_object_foreach((json_t *)fields, key, value) {
+        if (json_is_null(value) || text_is_one_of(key, known)) {
+            continue;
         }
+        struct spelling spelling = {.typed = key};
+        for (const char *const *name = known; *name != NULL; name++) {
+            spelling_offer(&spelling, *name);
+        }
+        const char *field = path == NULL ? key : path;
+        return spelling.nearest == NULL
+                   ? error_invalid(err, field, "%s has no field '%.64s'", what, key)
+                   : error_invalid(err, field, "%s has no field '%.64s': did you mean '%s'?", what,
+                                   key, spelling.nearest);
     }
     return true;
+}
+
+bool field_only(const json_t *object, const char *path, const char *const *known, struct error *err)
+{
+    if (path == NULL) {
+        return check_known(object, "the body", NULL, known, err);
+    }
+    json_t *fields = NULL;
+    return field_object(object, path, &fields, err) && check_known(fields, path, path, known, err);
+}
+
+bool field_only_in(const json_t *object, const char *what, const char *const *known,
+                   struct error *err)
+{
+    return json_is_object(object) ? check_known(object, what, NULL, known, err)
+                                  : error_set(err, ERR_INVALID, "%s must be an object", what);
 }
 
 bool field_duration(const json_t *object, const char *path, uint64_t *milliseconds,

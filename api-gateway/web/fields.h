@@ -24,6 +24,10 @@ bool field_array(const json_t *object, const char *path, json_t **value, struct 
 bool field_only(const json_t *object, const char *path, const char *const *known,
                 struct error *err);
 
+/* The same for a value that has no path, and must be an object. `what` is such as "a rule". */
+bool field_only_in(const json_t *object, const char *what, const char *const *known,
+                   struct error *err);
+
 /* Text such as "30s" or "1.5m". */
 bool field_duration(const json_t *object, const char *path, uint64_t *milliseconds,
                     struct error *err);

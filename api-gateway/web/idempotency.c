@@ -37,6 +37,10 @@ static struct digest fingerprint_of(const struct request *request)
 {
     AUTO_FREE char *body = json_dumps(request->json, JSON_COMPACT | JSON_SORT_KEYS);
     AUTO_FREE char *whole = text_format("%s %s", request->http->path, body == NULL ? "{}" : body);
+    if (request->holds_secrets) { /* Redis must not have what would confirm a guess at one */
+        const char *api_key = request->surface->find_key(request->http);
+        return digest_hmac(bytes_of_text(api_key), bytes_of_text(whole));
+    }
     return digest_sha256(bytes_of_text(whole));
 }
 

@@ -42,6 +42,7 @@ struct request {
     struct idempotency *idempotency;
 
     enum sandbox_use use; /* for with_guest, if the request is no mere access */
+    bool holds_secrets;   /* set before with_idempotency, if the body does */
     void *state;          /* the handler's own */
 
     /* For web/ itself. */

@@ -11,6 +11,7 @@
 #include "dispatch.h"
 #include "lanes.h"
 #include "schemas/redis_keys.h"
+#include "store/store.h"
 #include "webhooks.h"
 
 enum {
@@ -19,6 +20,7 @@ enum {
     RETRIES_AT_ONCE = 256,
     REMOVALS_AT_ONCE = 16,
     REMOVAL_RETRY_MS = 60 * 1000,
+    EGRESS_ENTRIES_KEPT = 200,
 };
 
 static void requeue(const char *id, struct job *job);
@@ -38,6 +40,17 @@ static void finish(struct job *job, struct job_record record, enum job_state sta
     job_save(job, &record);
 }
 
+static void keep_egress_log(const char *id, struct egress_log_page log)
+{
+    if (log.entries.count > EGRESS_ENTRIES_KEPT) {
+        log.entries.count = EGRESS_ENTRIES_KEPT;
+        log.more = true;
+    }
+    if (log.entries.count > 0) {
+        store_put(egress_log_page_type(), &log, settings.job_retention_ms, KEY_JOB_EGRESS_LOG, id);
+    }
+}
+
 void job_conclude(struct job *job, const struct job_progress *outcome, const struct error *err)
 {
     struct job_record record = *job->record;
@@ -55,6 +68,7 @@ void job_conclude(struct job *job, const struct job_progress *outcome, const str
     }
     if (has_run) {
         record.result = outcome->result;
+        keep_egress_log(record.id, outcome->egress_log);
     }
     finish(job, record, succeeded ? JOB_SUCCEEDED : JOB_FAILED);
 }

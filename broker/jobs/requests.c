@@ -11,6 +11,7 @@
 #include "hosts.h"
 #include "jobs.h"
 #include "lanes.h"
+#include "network/admission.h"
 #include "store/store.h"
 #include "templates/templates.h"
 
@@ -97,6 +98,50 @@ static bool fix_templates(struct submit_jobs_request *request, struct job_submis
     return true;
 }
 
+/* Fills `networks`, whose items are the caller's even after a failure. */
+static bool admit_networks(const struct submit_jobs_request *request,
+                           struct sandbox_network **networks, struct error *err)
+{
+    for (size_t i = 0; i < request->jobs.count; i++) {
+        networks[i] = network_admit(request->tenant, request->key_id,
+                                    &request->jobs.items[i].spec.sandbox.network, err);
+        if (networks[i] == NULL) {
+            return text_is_empty(request->batch_id) ? false : error_wrap(err, "jobs[%zu]", i);
+        }
+    }
+    return true;
+}
+
+static void enqueue(const struct submit_jobs_request *request, size_t index,
+                    const struct sandbox_network *network)
+{
+    struct job_record record = {
+        .id = request->jobs.items[index].id,
+        .tenant = request->tenant,
+        .batch_id = request->batch_id,
+        .spec = request->jobs.items[index].spec,
+        .created_at = clock_unix_ms(),
+    };
+    record.spec.sandbox.network = *network;
+    struct job *job = job_hold(&record);
+    lanes_add(job, &record);
+    job_release(job);
+}
+
+static bool accept_jobs(const struct submit_jobs_request *request, struct error *err)
+{
+    AUTO_FREE struct sandbox_network **networks =
+        NEW_ARRAY(struct sandbox_network *, request->jobs.count);
+    bool is_admitted = admit(request, err) && admit_networks(request, networks, err);
+    for (size_t i = 0; i < request->jobs.count; i++) {
+        if (is_admitted && !request->check_only) {
+            enqueue(request, i, networks[i]);
+        }
+        free(networks[i]);
+    }
+    return is_admitted;
+}
+
 static void submit(void *context, struct job *first)
 {
     AUTO_FREE struct asking *asking = context;
@@ -104,21 +149,9 @@ static void submit(void *context, struct job *first)
     const struct submit_jobs_request *request = &fixed;
     AUTO_FREE struct job_submission *space = NEW_ARRAY(struct job_submission, fixed.jobs.count);
     struct error err;
-    if (first == NULL && !(fix_templates(&fixed, space, &err) && admit(request, &err))) {
+    if (first == NULL && !(fix_templates(&fixed, space, &err) && accept_jobs(request, &err))) {
         bus_answer(asking->exchange, NULL, &err);
         return;
-    }
-    for (size_t i = 0; first == NULL && !request->check_only && i < request->jobs.count; i++) {
-        struct job_record record = {
-            .id = request->jobs.items[i].id,
-            .tenant = request->tenant,
-            .batch_id = request->batch_id,
-            .spec = request->jobs.items[i].spec,
-            .created_at = clock_unix_ms(),
-        };
-        struct job *job = job_hold(&record);
-        lanes_add(job, &record);
-        job_release(job);
     }
     store_answer(asking->exchange, nothing_type(), NULL);
     dispatch_wake();

@@ -76,6 +76,15 @@ static uint64_t room_of(const struct host *host, const struct sandbox_spec *spec
     return short_of_disk ? room * host->free_disk_mib / spec->disk_mib : room;
 }
 
+/* A host without a network is the last choice for a sandbox with a policy, and will say why. */
+static uint64_t score_of(const struct host *host, const struct sandbox_spec *spec, uint64_t bonus)
+{
+    if (spec->network.dialect != 0 && !host->info->has_network) {
+        return 0;
+    }
+    return room_of(host, spec) + bonus;
+}
+
 static bool explain(enum fit fit, const struct sandbox_spec *spec,
                     const struct template_choice *template, struct error *err)
 {
@@ -214,8 +223,9 @@ static bool choose_among(struct host *const *hosts, size_t count, size_t turn, c
         }
         struct shape shape = {offer.digest, spec->vcpus, spec->memory_mib};
         bool is_warm = pools_ready(&host->pools, &shape) > 0;
-        uint64_t score = room_of(host, spec) + (is_warm ? WARM_BONUS : 0) +
-                         (remembers(host, spec->built_digest) ? FETCHED_BONUS : 0);
+        uint64_t bonus =
+            (is_warm ? WARM_BONUS : 0) + (remembers(host, spec->built_digest) ? FETCHED_BONUS : 0);
+        uint64_t score = score_of(host, spec, bonus);
         if (compared == 0 || score > best_score) {
             best_score = score;
             *placement = (struct placement){host, offer.name, shape};
@@ -300,7 +310,7 @@ struct host *placement_choose_for(struct host *const *hosts, size_t count,
             continue;
         }
         enum fit fit = fit_of(host, spec);
-        uint64_t score = room_of(host, spec) + (holds_copy(host, snapshot) ? ALL_ROOM + 1 : 0);
+        uint64_t score = score_of(host, spec, holds_copy(host, snapshot) ? ALL_ROOM + 1 : 0);
         best_fit = MAX(best_fit, fit);
         if (fit == FIT_YES && (best == NULL || score > best_score)) {
             best = host;

@@ -88,6 +88,7 @@ void capture_record(const struct sandbox *sandbox, const struct operation_record
         .sandbox_id = source->id,
         .template_name = source->template_name,
         .env = source->spec.env,
+        .network = source->spec.network,
         .holders = {&source->node, 1},
     };
     /* What names a record or counts against a quota is not for a worker to say. */

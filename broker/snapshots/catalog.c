@@ -177,6 +177,7 @@ void catalog_serve_find(struct bus_exchange *exchange, const void *request)
     MAP_FOREACH(const struct snapshot, snapshot, listed) {
         if (matches(snapshot->record, query)) {
             found[count] = *snapshot->record;
+            found[count].network = (struct sandbox_network){0};
             found[count++].env = (struct variable_list){0};
         }
     }
@@ -197,6 +198,7 @@ void catalog_serve_delete(struct bus_exchange *exchange, const void *request)
     }
     struct snapshot_record shown = *snapshot->record;
     shown.env = (struct variable_list){0};
+    shown.network = (struct sandbox_network){0};
     store_answer(exchange, snapshot_page_type(), &(struct snapshot_page){.snapshots = {&shown, 1}});
     set_listing(snapshot, false, NULL);
     upkeep_soon();

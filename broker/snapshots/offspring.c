@@ -5,6 +5,7 @@
 #include "common/core/text.h"
 #include "common/host/digest.h"
 #include "driver.h"
+#include "network/admission.h"
 
 enum {
     VARIABLES_MAX = ENV_COUNT_MAX + 16,
@@ -27,6 +28,23 @@ static bool check_size(uint64_t asked, uint64_t fixed, struct error *err)
     return asked == 0 || asked == fixed ||
            error_invalid(err, "resources",
                          "a sandbox from a snapshot has the snapshot's resources");
+}
+
+/* Unless the create has a policy of its own, it is the snapshot's, under that one's ceilings too.
+ */
+static struct sandbox_network *network_for(const struct sandbox_network *wish,
+                                           const struct snapshot_record *snapshot,
+                                           struct error *err)
+{
+    if (!wish->is_default) {
+        return MESSAGE_COPY(sandbox_network, wish);
+    }
+    struct sandbox_network heir = snapshot->network;
+    heir.key_ids = wish->key_ids;
+    if (wish->profile_changes.count > 0) {
+        heir.standing_profiles = wish->standing_profiles;
+    }
+    return network_inherit(&heir, &snapshot->network, err);
 }
 
 static struct sandbox *create_from(const char *id, const char *tenant, struct sandbox_spec spec,
@@ -54,6 +72,11 @@ static struct sandbox *create_from(const char *id, const char *tenant, struct sa
         return NULL;
     }
     spec.env = (struct variable_list){env, count};
+    AUTO_FREE struct sandbox_network *network = network_for(&spec.network, snapshot, err);
+    if (network == NULL) {
+        return NULL;
+    }
+    spec.network = *network;
     return sandbox_create_from(id, tenant, &spec, snapshot, err);
 }
 
@@ -87,8 +110,8 @@ static void note_failure(struct operation *fork, const char *child_id, const str
 }
 
 static bool create_child(const struct sandbox_record *parent, const struct fork_child *wish,
-                         uint64_t timeout_ms, const struct snapshot_record *snapshot,
-                         struct error *err)
+                         const struct action_options *options,
+                         const struct snapshot_record *snapshot, struct error *err)
 {
     struct sandbox_spec spec = parent->spec;
     struct variable env[VARIABLES_MAX];
@@ -100,9 +123,16 @@ static bool create_child(const struct sandbox_record *parent, const struct fork_
     spec.env.items = env;
     spec.secret = secret.hex;
     spec.name = NULL;
-    if (timeout_ms != 0) {
-        spec.deadline.timeout_ms = timeout_ms;
+    if (options->child_timeout_ms != 0) {
+        spec.deadline.timeout_ms = options->child_timeout_ms;
     }
+    spec.network.key_ids = options->network.key_ids;
+    AUTO_FREE struct sandbox_network *network =
+        network_inherit(&spec.network, &parent->spec.network, err);
+    if (network == NULL) {
+        return false;
+    }
+    spec.network = *network;
     struct sandbox *child =
         sandbox_create_from(wish->sandbox_id, parent->tenant, &spec, snapshot, err);
     if (child == NULL) {
@@ -125,7 +155,7 @@ void offspring_fork(const struct sandbox *parent, struct operation *fork,
         const struct action_options *options = &fork->record->options;
         const struct fork_child *child = &options->children.items[i];
         struct error err;
-        if (!create_child(parent->record, child, options->child_timeout_ms, snapshot, &err)) {
+        if (!create_child(parent->record, child, options, snapshot, &err)) {
             note_failure(fork, child->sandbox_id, &err);
         }
     }

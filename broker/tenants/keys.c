@@ -9,6 +9,7 @@
 #include "common/core/text.h"
 #include "common/host/digest.h"
 #include "common/host/settings.h"
+#include "network/operator_policies.h"
 #include "schemas/redis_keys.h"
 #include "store/store.h"
 #include "tenants.h"
@@ -25,6 +26,11 @@ bool keys_check_settings(struct error *err)
     return text_is_empty(hash) ||
            (strlen(hash) == length && strspn(hash, "0123456789abcdef") == length) ||
            error_set(err, ERR_INVALID, "--first-key-sha256 must be 64 lower-case hex digits");
+}
+
+const struct api_key *key_find(const char *id)
+{
+    return map_get(&by_id, id);
 }
 
 static void save(const struct api_key *key)
@@ -70,6 +76,10 @@ static bool check_room(const struct api_key *wish, struct error *err)
 {
     if (tenant_find(wish->tenant) == NULL) {
         return error_set(err, ERR_NOT_FOUND, "there is no tenant `%s`", wish->tenant);
+    }
+    if (operator_policy_find(KIND_KEY_CEILING, wish->maker_id) != NULL) {
+        return error_set(err, ERR_FORBIDDEN,
+                         "a key with a network ceiling cannot make keys, which would have none");
     }
     size_t others = 0;
     MAP_FOREACH(const struct api_key, key, &by_id) {

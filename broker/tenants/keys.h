@@ -10,6 +10,9 @@ bool keys_check_settings(struct error *err);
 /* Reads them from Redis, after the tenants, and makes the first key what its setting says. */
 void keys_load(task_fn done);
 
+/* NULL if there is none. */
+const struct api_key *key_find(const char *id);
+
 /* Each key carries its tenant's rate limit, which saves gateways a second read. */
 void keys_set_rate(const char *tenant, uint64_t requests_per_second);
 

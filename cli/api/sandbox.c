@@ -207,6 +207,13 @@ bool sandbox_act(const struct id *id, const char *action, struct error *err)
     return result != NULL;
 }
 
+bool sandbox_update(const struct id *id, const json_t *changes, struct error *err)
+{
+    AUTO_FREE char *path = text_format("/v1/sandboxes/%s", id->text);
+    json_auto_t *operation = operate("PATCH", path, changes, err);
+    return operation != NULL;
+}
+
 bool sandbox_delete(const struct id *id, struct error *err)
 {
     AUTO_FREE char *path = text_format("/v1/sandboxes/%s", id->text);

@@ -24,6 +24,7 @@ json_t *sandbox_operate(const struct id *id, const char *suffix, const json_t *b
 
 /* `action` is one that needs no body, such as "pause". */
 bool sandbox_act(const struct id *id, const char *action, struct error *err);
+bool sandbox_update(const struct id *id, const json_t *changes, struct error *err);
 bool sandbox_delete(const struct id *id, struct error *err);
 
 /* Deletes it as a clean-up: even after an interrupt, and with only a note if that fails. */

@@ -5,6 +5,7 @@
 
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "policy_body.h"
 #include "syntax/values.h"
 
 static const char default_template[] = "base";
@@ -145,14 +146,16 @@ json_t *sandbox_body(const struct arguments *arguments, const char *default_idle
     json_auto_t *body =
         json_pack("{s:s, s:o}", "template", default_template, "resources", resources);
     const char *idle_timeout = flag_value(arguments, "idle-timeout");
-    bool is_valid = body_set_text(body, "template", arguments, "template", err) &&
-                    body_set_text(body, "name", arguments, "name", err) &&
-                    set_cpus(resources, arguments, err) &&
-                    set_size(resources, "memory_mib", arguments, "memory", err) &&
-                    set_size(resources, "disk_mib", arguments, "disk", err) &&
-                    body_set_pairs(body, "env", arguments, "env", err) &&
-                    body_set_pairs(body, "metadata", arguments, "metadata", err) &&
-                    set_idle_timeout(body, idle_timeout ? idle_timeout : default_idle_timeout, err);
+    bool is_valid =
+        body_set_text(body, "template", arguments, "template", err) &&
+        body_set_text(body, "name", arguments, "name", err) &&
+        set_cpus(resources, arguments, err) &&
+        set_size(resources, "memory_mib", arguments, "memory", err) &&
+        set_size(resources, "disk_mib", arguments, "disk", err) &&
+        body_set_pairs(body, "env", arguments, "env", err) &&
+        body_set_pairs(body, "metadata", arguments, "metadata", err) &&
+        set_idle_timeout(body, idle_timeout ? idle_timeout : default_idle_timeout, err) &&
+        policy_add_to(body, arguments, err);
     return is_valid ? json_incref(body) : NULL;
 }
 

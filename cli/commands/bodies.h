@@ -9,8 +9,8 @@ extern const struct flag sandbox_flags[];
 extern const struct flag env_flags[];
 extern const struct flag process_flags[];
 
-/* From sandbox_flags and env_flags. Without --idle-timeout it takes `default_idle_timeout`, if
- * that is not NULL. */
+/* From sandbox_flags, env_flags and policy_body.h's. Without --idle-timeout it takes
+ * `default_idle_timeout`, if that is not NULL. */
 json_t *sandbox_body(const struct arguments *arguments, const char *default_idle_timeout,
                      struct error *err);
 

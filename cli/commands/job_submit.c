@@ -13,6 +13,7 @@
 #include "common/host/id.h"
 #include "job.h"
 #include "job_file.h"
+#include "policy_body.h"
 #include "terminal/interrupt.h"
 #include "terminal/report.h"
 
@@ -81,7 +82,7 @@ static json_t *body_of_flags(const struct arguments *arguments, struct error *er
         !add_inputs(body, arguments, err) || !add_results(body, arguments, err)) {
         return NULL;
     }
-    json_object_update(body, command);
+    json_object_update_recursive(body, command);
     if (arguments->operand_count == 0) {
         json_object_del(body, "command");
     }
@@ -262,7 +263,8 @@ const struct command_definition job_submit_command = {
         "Examples:\n"
         "  warren job submit -i eval.py -a 'out/**' -- python3 eval.py\n"
         "  warren job submit --file jobs.jsonl --wait",
-    .syntax = {{submit_flags, sandbox_flags, env_flags, process_flags}, .verbatim_from = 1},
+    .syntax = {{submit_flags, sandbox_flags, rule_flags, network_flags, env_flags, process_flags},
+               .verbatim_from = 1},
     .operands_max = ANY_NUMBER,
     .run = submit,
 };

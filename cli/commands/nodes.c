@@ -70,6 +70,8 @@ static void add_row(struct table *table, const json_t *node)
     add_confinement(table, json_object_get(node, "confinement"));
     if (answer_number(node, "strays") > 0) {
         table_add(table, "runs %" PRId64 " unlisted sandboxes", answer_number(node, "strays"));
+    } else if (text_is_empty(answer_text(node, "problem"))) {
+        table_add(table, "%s", answer_text(node, "network_problem"));
     } else {
         table_add(table, "%s", answer_text(node, "problem"));
     }

@@ -4,6 +4,7 @@
 #include "api/sandbox.h"
 #include "bodies.h"
 #include "command.h"
+#include "policy_body.h"
 #include "process/input.h"
 #include "process/launch.h"
 #include "terminal/interrupt.h"
@@ -138,8 +139,10 @@ const struct command_definition run_command = {
     .details = "Examples:\n"
                "  warren run -- python3 -c 'print(6 * 7)'\n"
                "  warren run -m 2g --timeout 5m -- python3 - < script.py\n"
+               "  warren run --allow pypi.org,files.pythonhosted.org -- pip download six\n"
                "  warren run -d --name web -- python3 -m http.server\n\n" STATUS_HELP,
-    .syntax = {{sandbox_flags, env_flags, process_flags, attach_flags, run_flags},
+    .syntax = {{sandbox_flags, rule_flags, network_flags, env_flags, process_flags, attach_flags,
+                run_flags},
                .verbatim_from = 1},
     .operands_min = 1,
     .operands_max = ANY_NUMBER,

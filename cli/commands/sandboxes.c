@@ -11,6 +11,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/http/url.h"
+#include "policy_body.h"
 #include "terminal/interrupt.h"
 #include "terminal/report.h"
 #include "terminal/table.h"
@@ -42,7 +43,7 @@ const struct command_definition create_command = {
     .name = "create",
     .summary = "Start a sandbox, and print its id",
     .details = "Example:\n  warren create --name box --cpus 2 --memory 2g",
-    .syntax = {{sandbox_flags, create_flags, env_flags}},
+    .syntax = {{sandbox_flags, rule_flags, network_flags, create_flags, env_flags}},
     .run = create,
 };
 

@@ -15,7 +15,7 @@ struct flag {
 };
 
 enum {
-    FLAG_TABLES_MAX = 6,
+    FLAG_TABLES_MAX = 8,
 };
 
 struct syntax {

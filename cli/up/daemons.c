@@ -88,9 +88,10 @@ struct child *start_broker(const struct programs *programs, const struct data_di
     AUTO_FREE char *key =
         text_format("--first-key-sha256=%s", digest_sha256(bytes_of_text(dir->key)).hex);
     AUTO_FREE char *blobs = blob_store_flag(dir);
+    AUTO_FREE char *secrets = text_format("--secrets-key=%s/" SECRETS_KEY_FILE, dir->path);
     struct child_spec spec = {
         .name = "broker",
-        .arguments = {programs->broker, blobs, key, ("--redis=unix://" REDIS_SOCKET),
+        .arguments = {programs->broker, blobs, key, secrets, ("--redis=unix://" REDIS_SOCKET),
                       ("--gateway-listen=ipc://" BROKER_SOCKET),
                       ("--worker-listen=ipc://" BROKER_WORKERS_SOCKET)},
     };

@@ -103,6 +103,22 @@ static bool load_key(struct data_dir *dir, struct error *err)
     return true;
 }
 
+/* Redis may soon hold what only this key opens, so it is on the disk before that. */
+static bool ensure_secrets_key(const struct data_dir *dir, struct error *err)
+{
+    AUTO_FREE char *path = text_format("%s/" SECRETS_KEY_FILE, dir->path);
+    if (access(path, F_OK) == 0) {
+        return true;
+    }
+    AUTO_FREE char *line = text_format("%s\n", digest_random().hex);
+    if (!file_replace(path, bytes_of_text(line), PRIVATE_FILE, err)) {
+        return false;
+    }
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return (fd >= 0 && fsync(fd) == 0 && fsync(dir->lock) == 0) ||
+           error_system(err, errno, "cannot save %s", path);
+}
+
 static bool prepare(struct data_dir *dir, struct error *err)
 {
     if (!folder_make(dir->path, PRIVATE_FOLDER, err) || !lock(dir, err) ||
@@ -110,7 +126,8 @@ static bool prepare(struct data_dir *dir, struct error *err)
         return false;
     }
     data_dir_withdraw(dir);
-    return load_key(dir, err) && folder_make(dir->logs, PRIVATE_FOLDER, err) &&
+    return load_key(dir, err) && ensure_secrets_key(dir, err) &&
+           folder_make(dir->logs, PRIVATE_FOLDER, err) &&
            folder_make(dir->redis, PRIVATE_FOLDER, err) &&
            folder_make(dir->workers, PRIVATE_FOLDER, err) && folder_remove(dir->run, err) &&
            folder_make(dir->run, PRIVATE_FOLDER, err);

@@ -2,6 +2,7 @@
  *
  *   format     the version of this layout
  *   key        the first operator's API key
+ *   secrets-key  encrypts the secrets that are in Redis
  *   env        what clients need, while the cluster serves
  *   run/       sockets and pid files, while the cluster runs
  *   logs/      NAME.log for each daemon
@@ -11,6 +12,8 @@
 #pragma once
 
 #include "address.h"
+
+#define SECRETS_KEY_FILE "secrets-key"
 
 /* Every path is absolute. */
 struct data_dir {

@@ -51,9 +51,9 @@ class Client:
             content += self._receive()
         return json.loads(content)
 
-    def create(self) -> str:
+    def create(self, **body: Any) -> str:
         """The path of a new, running sandbox."""
-        answer = self.call("POST", "/v1/sandboxes", {"template": "base"})
+        answer = self.call("POST", "/v1/sandboxes", {"template": "base", **body})
         assert answer["operation"]["state"] == "succeeded", answer
         return f"/v1/sandboxes/{answer['sandbox_id']}"
 

@@ -28,10 +28,12 @@ NAMES = {
     "CommandInputHandle": "input",
     "Pty": "pty",
     "Git": "git",
+    "Secret": "Secret|secrets",
+    "SecretPaginator": "paginator",
 }
 
 # Warren lacks these; the tests check that they are refused.
-LACKING = r"Template\w*|ReadyCmd|LogEntry\w*|Volume\w*|Secret\w*"
+LACKING = r"Template\w*|ReadyCmd|LogEntry\w*|Volume\w*"
 # These make no request of their own.
 LOCAL = r"\w+Error|\w*ApiClient|ClientFactory|ConnectionConfig|E2B|EntryInfo|WriteInfo"
 # A sandbox with MCP cannot be created.
@@ -60,7 +62,7 @@ def npm_methods():
     ("methods", "sources"),
     [
         (python_methods, list(Path(__file__).parent.glob("test_*.py"))),
-        (npm_methods, [SCRIPTS / "sdk.test.cjs"]),
+        (npm_methods, list(SCRIPTS.glob("*.test.cjs"))),
     ],
     ids=["python", "npm"],
 )

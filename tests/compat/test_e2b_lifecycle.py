@@ -15,7 +15,6 @@ from e2b import (
     SandboxNotFoundException,
     SandboxQuery,
     SandboxState,
-    Secret,
     TimeoutException,
     Volume,
 )
@@ -136,14 +135,11 @@ def test_denying_the_network_is_accepted(make):
     info = sandbox.get_info()
     assert info.allow_internet_access is False
     assert info.network["deny_out"] == ["0.0.0.0/0"]
-    assert sandbox.commands.run("ip route").stdout == ""
 
 
 @pytest.mark.parametrize(
     "options",
     [
-        {"network": {"allow_out": ["192.0.2.1"]}},
-        {"network": {"rules": {"a.test": [{"transform": {"headers": {"A": "b"}}}]}}},
         {"volume_mounts": {"/data": "volume"}},
         {"iam": {"tokens": {"a": {"audience": "a.test", "token_type": "JWT-SVID"}}}},
         {"mcp": {"time": {}}},
@@ -157,9 +153,7 @@ def test_options_that_warren_lacks_are_refused(options):
 
 def test_calls_that_warren_lacks_are_refused(shared):
     calls = [
-        lambda: shared.update_network({"allow_out": ["192.0.2.1"]}),
         lambda: Volume.create("a"),
-        lambda: Secret.create("a", "b"),
     ]
     for call in calls:
         with pytest.raises(Exception, match="not supported"):

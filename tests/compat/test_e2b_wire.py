@@ -51,6 +51,10 @@ def test_an_idempotent_create(api):
     assert "ended" in control(api, "POST", "/v2/sandboxes", body, **key).expect(409)["message"]
 
 
+def setting_header(name, value):
+    return {"network": {"rules": {"a.test": [{"transform": {"headers": {name: value}}}]}}}
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
@@ -59,8 +63,18 @@ def test_an_idempotent_create(api):
         ({"envVars": {"A": 1}}, "envVars"),
         ({"metadata": []}, "metadata"),
         ({"network": {"httpsPorts": [443]}}, "httpsPorts"),
-        ({"network": {"egressProxy": {"address": "a.test:1"}}}, "egressProxy"),
-        ({"network": {"dnsServers": ["192.0.2.1"]}}, "dnsServers"),
+        ({"network": {"egressProxy": {"address": "a.test:1", "tls": {"enabled": True}}}}, "tls"),
+        ({"network": {"egressProxy": {"address": "a.test"}}}, "HOST:PORT"),
+        ({"network": {"dnsServers": ["a.test"]}}, "dnsServers"),
+        ({"network": {"allowOut": ["a.test"]}}, "0.0.0.0/0"),
+        ({"network": {"allowOut": [""], "denyOut": ["0.0.0.0/0"]}}, "allowOut"),
+        ({"network": {"rules": {"a.test": [{"match": {}}]}}}, "match"),
+        ({"network": {"rules": {"a.test": [{}, {}]}}}, "one rule"),
+        (setting_header("A", "${e2b.identity.tokens.aws}"), "identity tokens"),
+        (setting_header("A", "${e2b.secret.a}"), "placeholder"),
+        (setting_header("A", "[redacted]"), "send the value"),
+        (setting_header("A", "one\r\nB: two"), "line break"),
+        (setting_header("Host", "b.test"), "Host"),
         ({"network": {"denyIn": ["192.0.2.1"]}}, "denyIn"),
         ({"network": {"denyOut": ["a.test"]}}, "a.test"),
         ({"network": {"allowPublicTraffic": "false"}}, "allowPublicTraffic"),

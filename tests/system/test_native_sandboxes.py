@@ -58,14 +58,6 @@ BAD_CREATES = [
     ({"auto_lifecycle": lifecycle("pause", wake={"on": ["noon"]})}, "auto_lifecycle"),
     ({"volume_mounts": [{}]}, "volume_mounts"),
     ({"network_policy": {"egres": {}}}, "network_policy"),
-    (
-        {"network_policy": {"egress": {"default_action": "allow"}}},
-        "network_policy.egress.default_action",
-    ),
-    (
-        {"network_policy": {"egress": {"allow": [{"domain": "a.test"}]}}},
-        "network_policy.egress.allow",
-    ),
 ]
 
 BAD_BODIES = [b"{", b"[]", b'"x"', b'{"a":1,"a":2}', b'{"template":"\xff"}', b"[" * 100000]

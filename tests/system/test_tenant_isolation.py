@@ -22,7 +22,7 @@ SECRET = "the owner's secret"
 PORT = 8000
 
 # These are the cluster's, and test_tenants.py tries the roles on them.
-SHARED_ROUTES = ("/v1/nodes", "/v1/templates", "/v1/tenants")
+SHARED_ROUTES = ("/v1/nodes", "/v1/templates", "/v1/tenants", "/v1/egress-profiles")
 # These go by names that each tenant has for itself, which test_templates.py tries.
 SHARED_ROUTES += ("/v1/uploads",)
 
@@ -39,6 +39,7 @@ VALUES = {
     "rest": "index.html",
     "signal": 9,
     "timeout": "1s",
+    "value": "a stranger's value",
 }
 
 E2B_ROUTES = [
@@ -54,6 +55,7 @@ E2B_ROUTES = [
     ("POST", "/sandboxes/{}/snapshots"),
     ("POST", "/sandboxes/{}/refreshes"),
     ("POST", "/sandboxes/{}/timeout"),
+    ("PUT", "/sandboxes/{}/network"),
     ("DELETE", "/sandboxes/{}"),
 ]
 
@@ -139,7 +141,7 @@ class Tenant:
         paths = [f"{self.sandbox.path}/{part.format(**self.ids)}" for part in parts]
         answers = [
             self.api.get(path)
-            for path in [*paths, "/v1/events", "/v1/keys", "/v1/jobs", "/v1/builds"]
+            for path in [*paths, "/v1/events", "/v1/keys", "/v1/jobs", "/v1/builds", "/v1/secrets"]
         ]
         assert {answer.status for answer in answers} == {200}
         self.api.get(f"/v1/snapshots/{self.ids['snapshot_id']}").expect(200)
@@ -175,6 +177,9 @@ def belongings(operator):
     }
     asked = api.post("/v3/templates", {"name": "same"}).expect(202)
     ids["build_id"] = f"bld_{asked['buildID']}"
+    ids["secret"] = api.post("/v1/secrets", {"name": "same", "value": SECRET}).expect(201)["id"]
+    reference = api.post("/v1/credential-references", {"secret_name": "same"}).expect(201)
+    ids["reference_id"] = reference["credential_reference_id"]
     taken = api.finish(api.post(f"{sandbox.path}/snapshots", {}))
     ids["snapshot_id"] = taken["result"]["snapshot_id"]
     job = {"command": ["touch", "secret"], "artifacts": ["secret"], "metadata": {"team": "same"}}
@@ -230,6 +235,8 @@ def test_another_tenants_id_is_as_good_as_none(api, owner, stranger, route):
     for caller in [stranger.api] if route.id_names == ["key_id"] else [stranger.api, api]:
         answer = route.call(caller, owner.ids)
         status = 400 if b"not supported" in answer.body else 404
+        if route.path.endswith("/network-ceiling") and route.method != "get":
+            status = 403  # only operators change these, whoever's they are
         expect_as_if_absent(answer, route.call(caller, absent), status)
 
     # Nor does a sandbox of one's own lead to another's session or process.

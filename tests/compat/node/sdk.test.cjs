@@ -78,10 +78,8 @@ test('snapshots and forks', async () => {
 
 test('what Warren lacks is refused', async () => {
   const calls = [
-    () => shared.updateNetwork({ allowOut: ['192.0.2.1'] }),
     () => Sandbox.create({ network: { httpsPorts: [443] } }),
     () => e2b.Volume.create('a'),
-    () => e2b.Secret.create('a', 'b'),
   ]
   for (const call of calls) {
     await assert.rejects(call(), /not supported/, String(call))
