@@ -38,6 +38,10 @@ static json_t *load_object(struct bytes text, struct error *err)
         json_loadb((const char *)text.data, text.size,
                    JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &problem);
     if (value == NULL) {
+        char *quotation = strstr(problem.text, " near '");
+        if (quotation != NULL && json_error_code(&problem) != json_error_duplicate_key) {
+            *quotation = '\0'; /* it may be of a secret */
+        }
         error_set(err, ERR_INVALID, "the body is not valid JSON: %s, at line %d, column %d",
                   problem.text, problem.line, problem.column);
         return NULL;

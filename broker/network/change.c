@@ -1,8 +1,15 @@
 #include "change.h"
 
 #include "admission.h"
+#include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "delivery.h"
+#include "driver.h"
+
+enum {
+    /* Later operations wait meanwhile, a delete among them. */
+    PATIENCE_MS = 60 * 1000,
+};
 
 static void set_network(struct sandbox *sandbox, const struct sandbox_network *network)
 {
@@ -30,6 +37,20 @@ static bool begin(struct sandbox *sandbox, struct operation *operation, struct e
     return true;
 }
 
+static bool wait_for_host(struct sandbox *sandbox, const struct operation_record *operation,
+                          struct error *err)
+{
+    uint64_t now = clock_unix_ms();
+    uint64_t give_up_at = operation->started_at + PATIENCE_MS;
+    if (now >= give_up_at) {
+        return error_set(err, ERR_TIMEOUT,
+                         "the policy is stored, but not in force yet: the sandbox gets it as soon "
+                         "as its host answers");
+    }
+    driver_advance_in(sandbox, give_up_at - now);
+    return error_set(err, ERR_BUSY, "its host does not have the policy yet");
+}
+
 bool network_change(struct sandbox *sandbox, struct operation *operation, struct error *err)
 {
     const struct operation_record *record = operation->record;
@@ -40,7 +61,7 @@ bool network_change(struct sandbox *sandbox, struct operation *operation, struct
         return false;
     }
     if (delivery_is_pending(sandbox)) {
-        return error_set(err, ERR_BUSY, "its host does not have the policy yet");
+        return wait_for_host(sandbox, record, err);
     }
     AUTO_FREE struct failure *refusal = TAKE(sandbox->network_refusal);
     if (refusal == NULL) {

@@ -27,7 +27,7 @@ static bool has_key;
 
 bool seal_setup(struct error *err)
 {
-    if (text_is_empty(settings.secrets_key)) {
+    if (text_is_empty(settings.secrets_key) || text_equal(settings.secrets_key, "none")) {
         return true;
     }
     AUTO_BUFFER content = {0};

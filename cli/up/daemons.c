@@ -82,13 +82,28 @@ static char *blob_store_flag(const struct data_dir *dir)
                                               : text_format("--blob-store=%s", settings.blob_store);
 }
 
+/* Daemons run in another folder than ours. */
+static char *secrets_key_flag(const struct data_dir *dir, struct error *err)
+{
+    if (text_is_empty(settings.secrets_key)) {
+        return text_format("--secrets-key=%s/" SECRETS_KEY_FILE, dir->path);
+    }
+    AUTO_FREE char *path = text_equal(settings.secrets_key, "none")
+                               ? text_copy(settings.secrets_key)
+                               : path_of_setting(settings.secrets_key, "", err);
+    return path == NULL ? NULL : text_format("--secrets-key=%s", path);
+}
+
 struct child *start_broker(const struct programs *programs, const struct data_dir *dir,
                            struct error *err)
 {
     AUTO_FREE char *key =
         text_format("--first-key-sha256=%s", digest_sha256(bytes_of_text(dir->key)).hex);
     AUTO_FREE char *blobs = blob_store_flag(dir);
-    AUTO_FREE char *secrets = text_format("--secrets-key=%s/" SECRETS_KEY_FILE, dir->path);
+    AUTO_FREE char *secrets = secrets_key_flag(dir, err);
+    if (secrets == NULL) {
+        return NULL;
+    }
     struct child_spec spec = {
         .name = "broker",
         .arguments = {programs->broker, blobs, key, secrets, ("--redis=unix://" REDIS_SOCKET),
