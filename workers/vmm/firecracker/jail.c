@@ -142,7 +142,8 @@ static bool share_initramfs_with_our_agent(struct jail *jail, struct error *err)
     AUTO_FREE char *path = text_format("%s/%s", jail->root, vmm_file_name(VMM_INITRAMFS));
     AUTO_BUFFER agent = {0};
     return file_read(source, AGENT_SIZE_MAX, &agent, err) &&
-           initramfs_write(path, jail->vmm->spec.files[VMM_INITRAMFS], buffer_bytes(&agent), err) &&
+           initramfs_write(path, jail->vmm->spec.files[VMM_INITRAMFS], buffer_bytes(&agent),
+                           NO_BYTES, err) &&
            make_readable(path, err);
 }
 
