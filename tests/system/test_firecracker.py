@@ -3,7 +3,6 @@
 import os
 import signal
 import socket
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,24 +12,12 @@ from harness.host import resident_kib
 from harness.lone_worker import LoneWorker
 from sleepers import succeed, wait_for_state
 from test_worker_recovery import create_with_vmm, delete_all_and_expect, settled_host_state
+from vmm_tools import cgroup_of, folder_of, status_of, vmm_of
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("WARREN_VMM") != "firecracker",
     reason="it needs `make test-kvm` with WARREN_FIRECRACKER",
 )
-
-
-def folder_of(pid):
-    return Path(f"/proc/{pid}/fd/1").readlink().parent
-
-
-def vmm_of(cluster, sandbox):
-    def is_its(pid):
-        with suppress(OSError):
-            return sandbox.id.encode() in (folder_of(pid) / "claim").read_bytes()
-
-    (pid,) = filter(is_its, cluster.vmms())
-    return pid
 
 
 def test_it_runs_in_its_jail(cluster, shared_sandbox):
@@ -40,12 +27,12 @@ def test_it_runs_in_its_jail(cluster, shared_sandbox):
     pid = vmm_of(cluster, shared_sandbox)
     process = Path(f"/proc/{pid}")
     for thread in (process / "task").iterdir():
-        status = dict(line.split(":", 1) for line in (thread / "status").read_text().splitlines())
-        if status["Name"].strip().startswith(("firecracker", "fc_")):
-            assert "0" not in status["Uid"].split() + status["Gid"].split()
-            assert int(status["CapPrm"], 16) == 0
-            assert int(status["Seccomp"]) == 2, "this build of Firecracker has no filter"
-    assert folder_of(pid).name in (process / "cgroup").read_text()
+        status = status_of(thread.name)
+        if status["Name"][0].startswith(("firecracker", "fc_")):
+            assert "0" not in status["Uid"] + status["Gid"]
+            assert int(status["CapPrm"][0], 16) == 0
+            assert status["Seccomp"] == ["2"], "this build of Firecracker has no filter"
+    assert cgroup_of(pid).name == folder_of(cluster, shared_sandbox).name
     for kind in ("mnt", "net"):
         assert (process / "ns" / kind).readlink() != Path("/proc/self/ns", kind).readlink()
     files = {path.name: path.stat() for path in (process / "root").iterdir() if path.is_file()}
@@ -81,7 +68,7 @@ def test_a_crash_fails_the_sandbox_and_leaves_nothing(make_cluster):
     cluster = make_cluster(pool=0)
     start = settled_host_state(cluster)
     sandbox, pid = create_with_vmm(cluster)
-    cgroup = Path("/sys/fs/cgroup" + Path(f"/proc/{pid}/cgroup").read_text().strip()[len("0::") :])
+    cgroup = cgroup_of(pid)
     assert cgroup.exists()
     os.kill(pid, signal.SIGBUS)
     wait_for_state(sandbox, "failed")

@@ -15,6 +15,7 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/settings.h"
 #include "jail.h"
 #include "programs.h"
 #include "requests.h"
@@ -65,7 +66,8 @@ static void describe_nic(struct buffer *fingerprint)
 
 static bool setup(struct buffer *fingerprint, struct error *err)
 {
-    if (!programs_find(err) || !jail_check_host(err) || !programs_describe(fingerprint, err)) {
+    if (!firecracker_find(settings.firecracker, &firecracker_programs, err) ||
+        !jail_check_host(err) || !programs_describe(fingerprint, err)) {
         return false;
     }
     describe_machine(fingerprint, false);

@@ -1,17 +1,10 @@
 /* The installed Firecracker and its jailer. */
 #pragma once
 
-#include "common/host/program.h"
+#include "common/host/vmm_programs.h"
 
-/* Filled once. The paths have no symbolic link in them. */
-extern struct firecracker_programs {
-    char *firecracker;
-    char *jailer;
-    struct version version;
-} firecracker_programs;
-
-/* Finds both, and checks their versions. Blocks. */
-bool programs_find(struct error *err);
+/* Filled once, by the driver's setup. */
+extern struct firecracker_programs firecracker_programs;
 
 /* Appends what a snapshot of theirs can be loaded by. Blocks. */
 bool programs_describe(struct buffer *fingerprint, struct error *err);
