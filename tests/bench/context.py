@@ -1,7 +1,7 @@
 """What every area is given."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,11 +15,13 @@ class Bench:
         self.accelerator = "nothing"
 
     @contextmanager
-    def cluster(self, *flags: str, pool: int) -> Iterator[Cluster]:
+    def cluster(
+        self, *flags: str, pool: int, env: Mapping[str, str] | None = None
+    ) -> Iterator[Cluster]:
         """A cluster whose pool has a fixed size, and is full."""
         with (
             tempfile.TemporaryDirectory(prefix="bench-", dir=BUILD) as folder,
-            Cluster(Path(folder), "--pool-max", str(pool), *flags, pool=pool) as cluster,
+            Cluster(Path(folder), "--pool-max", str(pool), *flags, pool=pool, env=env) as cluster,
         ):
             self.accelerator = cluster.api.nodes()[0]["accelerator"]
             if pool > 0:

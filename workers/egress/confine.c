@@ -22,6 +22,17 @@
 #define IS_SANITIZED 0
 #endif
 
+bool confine_forbid_io_uring(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    bool is_loaded =
+        filter != NULL &&
+        seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(io_uring_setup), 0) == 0 &&
+        seccomp_load(filter) == 0;
+    seccomp_release(filter);
+    return is_loaded;
+}
+
 static bool become(const char *user, struct error *err)
 {
     const struct passwd *account = getpwnam(user);

@@ -3,6 +3,10 @@
 
 #include "common/core/error.h"
 
+/* Comes before the loop is made. A newer libuv would give it a ring, and no filter sees the calls
+ * that are made through one. */
+bool confine_forbid_io_uring(void);
+
 /* Root becomes `user`. Anyone loses all capabilities, and every way to gain one. */
 bool confine_privileges(const char *user, struct error *err);
 

@@ -28,5 +28,9 @@ int main(int argc, char **argv)
         .summary = "The only way out for the sandboxes of one worker.",
         .start = start,
     };
+    if (!confine_forbid_io_uring()) {
+        fputs("warren-egress: this kernel cannot filter system calls with seccomp\n", stderr);
+        return 1;
+    }
     daemon_run(&egress, argv);
 }

@@ -215,10 +215,11 @@ static void on_allowance(void *context)
 {
     struct relay *self = context;
     self->is_throttled = false;
-    if (!self->guest.has_ended && !pump(&self->guest)) {
-        return;
+    /* The quieter direction goes first, so that the other cannot starve it. */
+    struct side *first = self->guest.carried < self->origin.carried ? &self->guest : &self->origin;
+    if (first->has_ended || pump(first)) {
+        on_ready(first->other, first->other->has_ended ? 0 : WATCH_READ);
     }
-    on_ready(&self->origin, self->origin.has_ended ? 0 : WATCH_READ);
 }
 
 void relay_carry(const struct handover *handover, const struct sniff *sniff)

@@ -9,18 +9,25 @@ from concurrent.futures import ThreadPoolExecutor
 from .network import CLONE_NEWNET
 
 
-def _enter_new_namespace() -> int:
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWNET) != 0:
-        raise OSError(ctypes.get_errno(), "cannot make a network namespace")
+def _enter(process: int | None) -> int:
+    libc = ctypes.CDLL(None, use_errno=True)
+    if process is None:
+        status = libc.unshare(CLONE_NEWNET)
+    else:
+        with open(f"/proc/{process}/ns/net") as namespace:
+            status = libc.setns(namespace.fileno(), CLONE_NEWNET)
+    if status != 0:
+        raise OSError(ctypes.get_errno(), "cannot enter a network namespace")
     return threading.get_native_id()
 
 
 class Namespace:
     """One thread lives in it. What that thread opens or starts belongs to the namespace."""
 
-    def __init__(self) -> None:
+    def __init__(self, of_process: int | None = None) -> None:
+        """A new one, or that of a process."""
         self._thread = ThreadPoolExecutor(1)
-        self.pid = self._thread.submit(_enter_new_namespace).result()  # for `ip` and `nsenter`
+        self.pid = self._thread.submit(_enter, of_process).result()  # for `ip` and `nsenter`
         self.run("ip", "link", "set", "lo", "up")
 
     def run(self, *command: str) -> None:
