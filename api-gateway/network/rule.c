@@ -198,6 +198,11 @@ bool rule_read_label(const json_t *object, const char *field, const char **label
     if (!field_text(object, field, &text, err)) {
         return false;
     }
+    for (const char *at = text; !text_is_empty(at); at++) {
+        if (iscntrl((unsigned char)*at)) {
+            return error_set(err, ERR_INVALID, "%s holds a control character", field);
+        }
+    }
     if (!text_is_empty(text)) {
         *label = text;
     }

@@ -88,7 +88,6 @@ void capture_record(const struct sandbox *sandbox, const struct operation_record
         .sandbox_id = source->id,
         .template_name = source->template_name,
         .env = source->spec.env,
-        .network = source->spec.network,
         .holders = {&source->node, 1},
     };
     /* What names a record or counts against a quota is not for a worker to say. */
@@ -106,6 +105,8 @@ void capture_use(struct sandbox *sandbox, struct operation *operation)
     struct sandbox_record record = *sandbox->record;
     switch (wish->action) {
     case ACTION_SNAPSHOT:
+        /* Only now, since a suspended sandbox's policy can change after it was saved. */
+        snapshot_set_network(snapshot, &record.spec.network);
         snapshot_list_as(snapshot, wish->options.snapshot_name);
         break;
     case ACTION_FORK:

@@ -130,6 +130,13 @@ void snapshot_list_as(struct snapshot *snapshot, const char *name)
     set_listing(snapshot, true, name);
 }
 
+void snapshot_set_network(struct snapshot *snapshot, const struct sandbox_network *network)
+{
+    struct snapshot_record record = *snapshot->record;
+    record.network = *network;
+    edit(snapshot, &record);
+}
+
 /* Past the limit, a copy is still used and collected; it just draws no sandbox to its host. */
 void snapshot_set_holder(struct snapshot *snapshot, const char *node, bool holds_copy)
 {

@@ -42,6 +42,9 @@ bool catalog_check_room(const char *tenant, struct error *err);
 /* Lists it under `name`, which may be empty. An older snapshot gives the name up, and stays. */
 void snapshot_list_as(struct snapshot *snapshot, const char *name);
 
+/* What sandboxes that are made from it inherit. */
+void snapshot_set_network(struct snapshot *snapshot, const struct sandbox_network *network);
+
 void snapshot_set_holder(struct snapshot *snapshot, const char *node, bool holds_copy);
 
 /* The handlers of CALL_FIND_SNAPSHOTS and CALL_DELETE_SNAPSHOT. */

@@ -41,6 +41,7 @@ REFUSED = [
     (allowing({"domain": "a.test", "ports": []}), "ports is empty"),
     (allowing({"domain": "a.test", "methods": []}), "methods is empty"),
     (allowing({"domain": "a.test", "port": 65536}), "65536"),
+    (allowing({"domain": "a.test", "rule_id": "a\nb"}), "rule_id holds a control"),
     (allowing("a.test:90-80"), "90-80"),
     (allowing("a.*.test"), "a.*.test"),
     (allowing("192.0.2.0/33"), "192.0.2.0/33"),

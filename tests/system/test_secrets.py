@@ -46,7 +46,7 @@ def test_a_repeat_makes_no_new_version(member):
 def test_pages(member):
     for name in "cadb":
         put_secret(member, name, "a value")
-    listed = [[one["name"] for one in page] for page in pages(member, "/v1/secrets?limit=3")]
+    listed = [[one["name"] for one in page] for page in pages(member, "/v1/secrets", limit=3)]
     assert listed == [["a", "b", "c"], ["d"]]
 
 

@@ -117,6 +117,8 @@ ROUTES = [
     if method in item and path.startswith("/v1/") and not path.startswith(SHARED_ROUTES)
 ]
 KEY_ROUTES = [route for route in ROUTES if route.id_names and not route.takes_token]
+# Only operators change a ceiling, whoever's it is: test_policy_api.py tries the roles.
+KEY_ROUTES = [one for one in KEY_ROUTES if one.method == "get" or "-ceiling" not in one.path]
 TOKEN_ROUTES = [route for route in ROUTES if route.takes_token and "/attach" not in route.path]
 LISTS = [route for route in ROUTES if route.method == "get" and "{" not in route.path]
 
@@ -235,8 +237,6 @@ def test_another_tenants_id_is_as_good_as_none(api, owner, stranger, route):
     for caller in [stranger.api] if route.id_names == ["key_id"] else [stranger.api, api]:
         answer = route.call(caller, owner.ids)
         status = 400 if b"not supported" in answer.body else 404
-        if route.path.endswith("/network-ceiling") and route.method != "get":
-            status = 403  # only operators change these, whoever's they are
         expect_as_if_absent(answer, route.call(caller, absent), status)
 
     # Nor does a sandbox of one's own lead to another's session or process.
