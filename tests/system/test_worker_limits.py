@@ -3,6 +3,7 @@
 import os
 import secrets
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -75,13 +76,22 @@ def test_a_vmm_has_a_cgroup_apart_from_its_worker(limited, parent, neighbour):
     assert all(limited.api.nodes()[0]["confinement"].values())
 
 
-def test_no_timer_thread_of_kvm_runs_outside_the_cgroups(limited, parent, neighbour):
-    def threads():
-        names = {path: path.read_text() for path in Path("/proc").glob("[0-9]*/comm")}
-        ours = {f"kvm-pit/{pid}\n" for pid in limited.vmms()}
-        return [int(path.parent.name) for path, name in names.items() if name in ours]
+def timer_threads():
+    found = set()
+    for pid in Path("/proc/2/task/2/children").read_text().split():
+        with suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text().startswith("kvm-pit/"):
+                found.add(int(pid))
+    return found
 
-    wait_until(lambda: all(cgroup_of(pid).parent == parent for pid in threads()), "their move")
+
+def test_no_timer_thread_of_kvm_runs_outside_its_cgroup(limited):
+    earlier = timer_threads()
+    with limited.api.create() as sandbox:
+        threads = timer_threads() - earlier
+        assert len(threads) == (sandbox.info()["runtime"]["vmm"] == "firecracker")
+        cgroup = cgroup_of(vmm_of(limited, sandbox))
+        wait_until(lambda: all(cgroup_of(pid) == cgroup for pid in threads), "its move")
 
 
 def test_a_guest_that_eats_cpu_is_throttled(limited, glutton, neighbour):
