@@ -3,11 +3,10 @@
 import os
 from pathlib import Path
 
-from harness.host import vmms_using
+from harness.host import is_host_root, vmms_using
 
 CGROUPS = Path("/sys/fs/cgroup")
-# Root in a user namespace may be the only user there is.
-IS_ROOT = os.geteuid() == 0 and Path("/proc/self/uid_map").read_text().split()[2] == str(2**32 - 1)
+IS_ROOT = is_host_root()
 HAS_CGROUPS = IS_ROOT and os.access(CGROUPS / "cgroup.subtree_control", os.W_OK)
 
 
