@@ -162,9 +162,13 @@ static void serve_waits(void *context)
             wait->done(wait->context, origin->upstream, NULL);
         }
     }
-    size_t wanted = origins->speaks_http1 ? origins->wait_count : origins->wait_count > 0;
+    const struct origin_wait *first = TAILQ_FIRST(&origins->waits);
+    if (first == NULL) {
+        return;
+    }
+    size_t wanted = origins->speaks_http1 ? origins->wait_count : 1;
     for (; coming < wanted && origins->count < ORIGINS_MAX && !origins->is_saturated; coming++) {
-        dial_for(origins, TAILQ_FIRST(&origins->waits));
+        dial_for(origins, first);
     }
 }
 
