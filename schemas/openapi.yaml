@@ -2816,6 +2816,9 @@ components:
         resources:
           $ref: "#/components/schemas/TemplateResources"
           description: Of the build, and of the template's sandboxes unless they ask for others.
+        network_policy:
+          $ref: "#/components/schemas/NetworkPolicy"
+          description: For the steps. The default is the public internet, within the ceilings.
         registries:
           type: array
           description: Credentials. They are neither stored nor returned.

@@ -7,10 +7,10 @@
 #define KEY_IMAGE "warren:image:%s"
 /* An object's key in the blob store -> object_record. */
 #define KEY_OBJECT "warren:object:%s"
-/* Build id -> build_record, its build_recipe until it ends, and a log (record_log.h) of build_line.
+/* Build id -> build_record, its build_plan until it ends, and a log (record_log.h) of build_line.
  */
 #define KEY_BUILD "warren:build:%s"
-#define KEY_BUILD_RECIPE "warren:build-recipe:%s"
+#define KEY_BUILD_PLAN "warren:build-plan:%s"
 #define KEY_BUILD_LOG "warren:build-log:%s"
 /* Tenant -> reservation_record. */
 #define KEY_RESERVATIONS "warren:pools:%s"

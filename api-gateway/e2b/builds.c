@@ -86,6 +86,7 @@ static void handle_start(struct request *request)
     struct build_request wish = {
         .build = {.id = path_build_id(request), .tenant = request->tenant},
         .continues = true,
+        .key_id = request->key->id,
     };
     struct error *err = REQUEST_NEW(request, struct error);
     if (e2b_read_recipe(request, &wish.recipe, err)) {

@@ -4,6 +4,7 @@
 #include "cluster/rules.h"
 #include "common/core/text.h"
 #include "dockerfile/dockerfile.h"
+#include "network/document.h"
 #include "sources.h"
 #include "templates.h"
 #include "web/fields.h"
@@ -210,6 +211,5 @@ bool build_read_request(struct request *request, struct build_request *wish, str
            field_duration(body, "ready_timeout", &recipe->ready_timeout_ms, err) &&
            field_duration(body, "step_timeout", &recipe->step_timeout_ms, err) &&
            field_bool(body, "no_cache", &recipe->skip_cache, err) &&
-           (field_get(body, "network_policy") == NULL ||
-            error_invalid(err, "network_policy", "a build takes no network_policy"));
+           document_read_policy(request, body, "network_policy", &wish->network, err);
 }

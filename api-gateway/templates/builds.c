@@ -63,6 +63,7 @@ static void submit(struct request *request)
     struct build_request *wish = request->state;
     wish->build.id = idempotent_id(request, BUILD_ID_PREFIX);
     wish->build.tenant = request->tenant;
+    wish->key_id = request->key->id;
     cluster_call(CALL_SUBMIT_BUILD, wish, 0, on_accepted, request);
 }
 

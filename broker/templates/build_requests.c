@@ -8,6 +8,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "jobs/hosts.h"
+#include "network/admission.h"
 #include "objects.h"
 #include "registry.h"
 #include "runs.h"
@@ -91,10 +92,22 @@ static bool resolve_stage(struct build_record *record, struct build_stage *stage
     return stage->source.kind != SOURCE_TEMPLATE || resolve_parent(record, &stage->source, err);
 }
 
-/* Also settles the record's sizes. The result is for free(). */
-static struct build_recipe *resolve_recipe(struct build_record *record, struct build_recipe recipe,
-                                           struct error *err)
+/* Like an E2B sandbox's default, the build's is a wish: a host without a network builds too. */
+static struct sandbox_network *admit_network(const struct build_request *request, struct error *err)
 {
+    struct sandbox_network wish = request->network;
+    if (wish.dialect == 0) {
+        wish.dialect = DIALECT_E2B;
+        wish.policy.allow_by_default = true;
+    }
+    return network_admit(request->build.tenant, request->key_id, &wish, err);
+}
+
+/* Also settles the record's sizes. The result is for free(). */
+static struct build_plan *make_plan(struct build_record *record,
+                                    const struct build_request *request, struct error *err)
+{
+    struct build_recipe recipe = request->recipe;
     struct build_stage stages[BUILD_STAGES_MAX];
     for (size_t i = recipe.stages.count; i > 0; i--) {
         stages[i - 1] = recipe.stages.items[i - 1];
@@ -104,14 +117,19 @@ static struct build_recipe *resolve_recipe(struct build_record *record, struct b
     }
     record->vcpus = record->vcpus != 0 ? record->vcpus : VCPUS_DEFAULT;
     record->memory_mib = record->memory_mib != 0 ? record->memory_mib : MEMORY_MIB_DEFAULT;
+    AUTO_FREE struct sandbox_network *network = admit_network(request, err);
+    if (network == NULL) {
+        return NULL;
+    }
     struct sandbox_spec needs = build_needs(record);
+    needs.network = *network;
     if (!hosts_could_run(&needs, err) || !tenant_check_fit(record->tenant, 1, &needs, err)) {
         return NULL;
     }
     recipe.stages.items = stages;
     recipe.vcpus = record->vcpus;
     recipe.memory_mib = record->memory_mib;
-    return MESSAGE_COPY(build_recipe, &recipe);
+    return MESSAGE_COPY(build_plan, (&(struct build_plan){recipe, *network}));
 }
 
 static struct build *accept_request(const struct build_request *request, struct error *err)
@@ -131,8 +149,8 @@ static struct build *accept_request(const struct build_request *request, struct 
         return NULL;
     }
     bool has_recipe = request->recipe.stages.count > 0;
-    struct build_recipe *recipe = has_recipe ? resolve_recipe(&record, request->recipe, err) : NULL;
-    if (has_recipe && recipe == NULL) {
+    struct build_plan *plan = has_recipe ? make_plan(&record, request, err) : NULL;
+    if (has_recipe && plan == NULL) {
         if (build != NULL) {
             build_end(build, err);
         }
@@ -144,7 +162,7 @@ static struct build *accept_request(const struct build_request *request, struct 
         for (size_t i = 0; i < request->notes.count; i++) {
             build_log_say(build, "%s", request->notes.items[i]);
         }
-        build_queue(build, recipe);
+        build_queue(build, plan);
     }
     return build;
 }

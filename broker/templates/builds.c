@@ -59,27 +59,27 @@ void build_save(struct build *build, const struct build_record *record)
     store_put_listed(KEY_ALL_BUILDS, KEY_BUILD, record->id, build_record_type(), record);
 }
 
-void build_queue(struct build *build, struct build_recipe *recipe)
+void build_queue(struct build *build, struct build_plan *plan)
 {
     struct build_stage stages[BUILD_STAGES_MAX];
-    struct build_recipe stored = *recipe;
-    stored.stages.items = stages;
-    for (size_t i = 0; i < recipe->stages.count; i++) {
-        stages[i] = recipe->stages.items[i];
+    struct build_plan stored = *plan;
+    stored.recipe.stages.items = stages;
+    for (size_t i = 0; i < plan->recipe.stages.count; i++) {
+        stages[i] = plan->recipe.stages.items[i];
         build->record->has_credentials |= !text_is_empty(stages[i].source.password);
         stages[i].source.username = NULL;
         stages[i].source.password = NULL;
     }
-    store_put(build_recipe_type(), &stored, 0, KEY_BUILD_RECIPE, build->record->id);
-    build->recipe = recipe;
+    store_put(build_plan_type(), &stored, 0, KEY_BUILD_PLAN, build->record->id);
+    build->plan = plan;
     build->record->state = BUILD_QUEUED;
     build_save(build, build->record);
 }
 
 bool build_starts_from(const struct build *build, const char *digest)
 {
-    for (size_t i = 0; build->recipe != NULL && i < build->recipe->stages.count; i++) {
-        const struct build_source *source = &build->recipe->stages.items[i].source;
+    for (size_t i = 0; build->plan != NULL && i < build->plan->recipe.stages.count; i++) {
+        const struct build_source *source = &build->plan->recipe.stages.items[i].source;
         if (source->kind == SOURCE_TEMPLATE && text_equal(source->reference, digest)) {
             return true;
         }
@@ -135,10 +135,10 @@ void build_end(struct build *build, const struct error *err)
     }
     record.failure = failure_from_error(err);
     record.finished_at = clock_unix_ms();
-    AUTO_FREE char *recipe_key = text_format(KEY_BUILD_RECIPE, record.id);
-    store_write_words("DEL", recipe_key, NULL);
+    AUTO_FREE char *plan_key = text_format(KEY_BUILD_PLAN, record.id);
+    store_write_words("DEL", plan_key, NULL);
     map_remove(&open, record.id);
-    free(TAKE(build->recipe));
+    free(TAKE(build->plan));
     build_save(build, &record);
 }
 
@@ -155,7 +155,7 @@ void builds_forget_old(void)
 /* ---- Taking over ---- */
 
 static task_fn on_loaded;
-static size_t recipes_awaited;
+static size_t plans_awaited;
 
 static void load_build(const void *stored)
 {
@@ -165,18 +165,18 @@ static void load_build(const void *stored)
     }
 }
 
-static void on_recipe(void *context, const void *recipe, const struct error *err)
+static void on_plan(void *context, const void *plan, const struct error *err)
 {
     struct build *build = context;
     if (err != NULL && err->code != ERR_NOT_FOUND) {
         store_fail(err);
     }
     if (err == NULL) {
-        build->recipe = MESSAGE_COPY(build_recipe, recipe);
+        build->plan = MESSAGE_COPY(build_plan, plan);
     } else if (build->record->state != BUILD_WAITING) {
         build_end(build, err);
     }
-    if (--recipes_awaited == 0) {
+    if (--plans_awaited == 0) {
         on_loaded(NULL);
     }
 }
@@ -188,20 +188,20 @@ static int oldest_first(const void *left, const void *right)
 }
 
 /* A set has no order, so this also puts the queue back into its own. */
-static void load_recipes(void *context)
+static void load_plans(void *context)
 {
     AUTO_FREE struct build **queue = NEW_ARRAY(struct build *, map_count(&open));
     MAP_FOREACH(struct build, build, &open) {
-        queue[recipes_awaited++] = build;
+        queue[plans_awaited++] = build;
     }
-    qsort(queue, recipes_awaited, sizeof(struct build *), oldest_first);
+    qsort(queue, plans_awaited, sizeof(struct build *), oldest_first);
     map_clear(&open);
-    for (size_t i = 0; i < recipes_awaited; i++) {
+    for (size_t i = 0; i < plans_awaited; i++) {
         const char *id = queue[i]->record->id;
         map_put(&open, id, queue[i]);
-        redis_get(store_redis(), build_recipe_type(), on_recipe, queue[i], KEY_BUILD_RECIPE, id);
+        redis_get(store_redis(), build_plan_type(), on_plan, queue[i], KEY_BUILD_PLAN, id);
     }
-    if (recipes_awaited == 0) {
+    if (plans_awaited == 0) {
         on_loaded(NULL);
     }
 }
@@ -209,5 +209,5 @@ static void load_recipes(void *context)
 void builds_load(task_fn done)
 {
     on_loaded = done;
-    store_scan(KEY_ALL_BUILDS, KEY_BUILD, build_record_type(), load_build, load_recipes);
+    store_scan(KEY_ALL_BUILDS, KEY_BUILD, build_record_type(), load_build, load_plans);
 }

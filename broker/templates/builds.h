@@ -9,8 +9,8 @@ enum {
 
 struct build {
     struct build_record *record;
-    struct build_recipe *recipe; /* while it is queued or running */
-    bool lost_credentials;       /* with the broker that accepted it */
+    struct build_plan *plan; /* while it is queued or running */
+    bool lost_credentials;   /* with the broker that accepted it */
 
     /* For runs.c. */
     struct node *node;
@@ -37,8 +37,8 @@ struct build *build_add(const struct build_record *record);
 /* Saves a changed copy of its record, or the record itself. */
 void build_save(struct build *build, const struct build_record *record);
 
-/* Takes the recipe, and saves it without its credentials. */
-void build_queue(struct build *build, struct build_recipe *recipe);
+/* Takes the plan, and saves it without the registries' credentials. */
+void build_queue(struct build *build, struct build_plan *plan);
 
 /* It must have no run. `err` is NULL for success. Older builds may be freed. */
 void build_end(struct build *build, const struct error *err);

@@ -61,8 +61,8 @@ static void mark_upload(const char *tenant, const char *hex)
 static void mark_inputs(const struct build *build)
 {
     const char *tenant = build->record->tenant;
-    for (size_t i = 0; build->recipe != NULL && i < build->recipe->stages.count; i++) {
-        const struct build_stage *stage = &build->recipe->stages.items[i];
+    for (size_t i = 0; build->plan != NULL && i < build->plan->recipe.stages.count; i++) {
+        const struct build_stage *stage = &build->plan->recipe.stages.items[i];
         if (stage->source.kind == SOURCE_TEMPLATE) {
             mark_image(tenant, stage->source.reference);
         } else if (stage->source.kind == SOURCE_ARCHIVE) {

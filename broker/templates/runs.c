@@ -11,7 +11,9 @@
 #include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/digest.h"
 #include "common/host/settings.h"
+#include "network/binding.h"
 #include "registry.h"
 #include "store/store.h"
 #include "tenants/tenants.h"
@@ -26,6 +28,7 @@ enum {
 struct run {
     struct build *build; /* NULL once dropped */
     struct timer *pause;
+    struct digest ceilings; /* as they were before its first order */
 };
 
 struct farewell {
@@ -34,6 +37,7 @@ struct farewell {
 };
 
 static void advance(void *context);
+static struct digest digest_of_ceilings(const struct build *build);
 
 static void begin_run(struct build *build, struct node *node)
 {
@@ -42,7 +46,7 @@ static void begin_run(struct build *build, struct node *node)
     tenant_reserve(build->record->tenant, &needs);
     build->node = node;
     build->run = NEW(struct run);
-    *build->run = (struct run){build, timer_new(advance, build->run)};
+    *build->run = (struct run){build, timer_new(advance, build->run), digest_of_ceilings(build)};
     store_when_saved(advance, build->run);
 }
 
@@ -154,6 +158,7 @@ static void take_acceptance(struct build *build)
     struct build_record record = *build->record;
     record.state = BUILD_RUNNING;
     record.node = build->node->record->info.name;
+    record.ceilings_digest = build->run->ceilings.hex;
     record.attempts++;
     record.next_line = 0;
     record.step = 0;
@@ -203,18 +208,32 @@ static const char *parent_on(const struct node *node, const struct build_source 
     return stock == NULL ? NULL : stock->digest;
 }
 
+static struct digest digest_of_ceilings(const struct build *build)
+{
+    AUTO_FREE struct egress_binding *binding =
+        binding_for(build->record->tenant, &build->plan->network);
+    AUTO_BUFFER encoded = {0};
+    MESSAGE_ENCODE(egress_binding, &(struct egress_binding){.ceilings = binding->ceilings},
+                   &encoded);
+    return digest_sha256(buffer_bytes(&encoded));
+}
+
 static void send_order(struct run *run)
 {
-    const struct build *build = run->build;
+    struct build *build = run->build;
+    AUTO_FREE struct egress_binding *binding =
+        binding_for(build->record->tenant, &build->plan->network);
     struct build_stage stages[BUILD_STAGES_MAX];
     struct build_order order = {
         .build_id = build->record->id,
         .tenant = build->record->tenant,
-        .recipe = *build->recipe,
+        .recipe = build->plan->recipe,
+        .egress = *binding,
+        .needs_network = binding_needs_network(&build->plan->network),
     };
     order.recipe.stages.items = stages;
     for (size_t i = 0; i < order.recipe.stages.count; i++) {
-        stages[i] = build->recipe->stages.items[i];
+        stages[i] = build->plan->recipe.stages.items[i];
         stages[i].source.reference = parent_on(build->node, &stages[i].source);
     }
     bus_call(build->node->orders, CALL_BUILD_TEMPLATE, &order, CALL_TIMEOUT_MS, on_answer, run);
@@ -228,7 +247,11 @@ static void advance(void *context)
     }
     const struct node *node = run->build->node;
     const struct build_record *record = run->build->record;
-    if (node->connected && record->state == BUILD_RUNNING) {
+    if (record->state == BUILD_RUNNING &&
+        !text_equal(record->ceilings_digest, digest_of_ceilings(run->build).hex)) {
+        retry(run->build, "a ceiling on its network has changed");
+        free_if_dropped(run);
+    } else if (node->connected && record->state == BUILD_RUNNING) {
         bus_call(node->orders, CALL_FOLLOW_BUILD,
                  &(struct build_cursor){record->id, record->next_line}, CALL_TIMEOUT_MS, on_answer,
                  run);
@@ -249,8 +272,8 @@ static void advance(void *context)
 static bool suits(const struct node *node, const struct build *build)
 {
     bool is_able = clock_steady_ms() >= node->takes_builds_at;
-    for (size_t i = 0; i < build->recipe->stages.count; i++) {
-        is_able &= parent_on(node, &build->recipe->stages.items[i].source) != NULL;
+    for (size_t i = 0; i < build->plan->recipe.stages.count; i++) {
+        is_able &= parent_on(node, &build->plan->recipe.stages.items[i].source) != NULL;
     }
     return is_able;
 }
@@ -270,6 +293,7 @@ static struct node *choose_node(const struct build *build)
     const struct template_record *last =
         registry_find(build->record->tenant, build->record->name, &err);
     struct sandbox_spec needs = build_needs(build->record);
+    needs.network = build->plan->network;
     /* No pool serves a build, and no host has this id for a digest. */
     needs.built_digest = last != NULL ? last->versions.items[0].digest : build->record->id;
     struct placement placement;

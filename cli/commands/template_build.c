@@ -10,6 +10,7 @@
 #include "common/host/encoding.h"
 #include "common/host/file.h"
 #include "context/input.h"
+#include "policy_body.h"
 #include "template.h"
 #include "terminal/interrupt.h"
 #include "terminal/report.h"
@@ -132,6 +133,17 @@ static bool set_names(json_t *body, const struct arguments *arguments, struct er
     return is_text || error_set(err, ERR_INVALID, "the name or a tag is not UTF-8");
 }
 
+static bool set_policy(json_t *body, const struct arguments *arguments, struct error *err)
+{
+    bool has_rules = flag_given(arguments, "allow") || flag_given(arguments, "deny") ||
+                     flag_given(arguments, "policy");
+    if (has_rules && flag_given(arguments, "no-network")) {
+        return error_set(err, ERR_INVALID, "--no-network excludes --allow, --deny and --policy");
+    }
+    return (!has_rules && !flag_given(arguments, "no-network")) ||
+           json_object_set_new(body, "network_policy", policy_body(arguments, err)) == 0;
+}
+
 static bool fill_body(json_t *body, const struct arguments *arguments, struct input *input,
                       struct error *err)
 {
@@ -144,7 +156,8 @@ static bool fill_body(json_t *body, const struct arguments *arguments, struct in
            body_set_text(body, "ready_command", arguments, "ready", err) &&
            body_set_time(body, "ready_timeout", arguments, "ready-timeout", err) &&
            body_set_time(body, "step_timeout", arguments, "step-timeout", err) &&
-           set_login(body, arguments, err) && set_source(body, arguments, input, err);
+           set_policy(body, arguments, err) && set_login(body, arguments, err) &&
+           set_source(body, arguments, input, err);
 }
 
 /* It asks first, so nothing is uploaded that is there already, or unused, or for a bad Dockerfile.
@@ -216,6 +229,7 @@ static const struct flag build_flags[] = {
     {"cpus", 0, "COUNT", "Virtual CPUs of the build, and by default of its sandboxes"},
     {"memory", 'm', "SIZE", "Memory, likewise, such as 512m or 2g"},
     {"no-cache", 0, NULL, "Do every step again"},
+    {"no-network", 0, NULL, "Give the steps no network (default: the public internet)"},
     {"registry-user", 0, "NAME",
      "Log in to the registry, with the password in $" PASSWORD_VARIABLE},
     {"password-stdin", 0, NULL, "Read that password from stdin instead"},
@@ -232,7 +246,7 @@ const struct command_definition template_build_command = {
                "  warren template build py --image python:3.13\n"
                "  warren template build web --from base --start 'python3 -m http.server' \\\n"
                "    --ready 'curl -sf localhost:8000'",
-    .syntax = {{build_flags}},
+    .syntax = {{build_flags, rule_flags}},
     .operands_min = 1,
     .operands_max = 2,
     .run = build_template,

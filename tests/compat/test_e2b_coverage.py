@@ -28,14 +28,18 @@ NAMES = {
     "CommandInputHandle": "input",
     "Pty": "pty",
     "Git": "git",
+    "Template": "Template",
     "Secret": "Secret|secrets",
     "SecretPaginator": "paginator",
 }
 
 # Warren lacks these; the tests check that they are refused.
-LACKING = r"Template\w*|ReadyCmd|LogEntry\w*|Volume\w*"
+LACKING = r"Volume\w*"
 # These make no request of their own.
 LOCAL = r"\w+Error|\w*ApiClient|ClientFactory|ConnectionConfig|E2B|EntryInfo|WriteInfo"
+LOCAL += r"|ReadyCmd|LogEntry\w*|Template\w+"
+# Of a template's methods, these do. The others only add to its recipe.
+TEMPLATE_CALLS = r"build\w*|\w*[eE]xists|\w+[tT]ags|get\w+[sS]tatus"
 # A sandbox with MCP cannot be created.
 METHODS_OUT_OF_SCOPE = {"get_mcp_token", "get_mcp_url", "getMcpToken", "getMcpUrl"}
 
@@ -55,7 +59,7 @@ def npm_methods():
     for kind, body in re.findall(r"^declare class (\w+)(.*?)^}", declarations, re.M | re.S):
         for name in re.findall(r"^  (?:static )?(\w+)[<(]", body, re.M):
             if name != "constructor":
-                yield kind, name
+                yield kind.replace("TemplateBase", "Template"), name
 
 
 @pytest.mark.parametrize(
@@ -71,7 +75,9 @@ def test_every_public_method_is_covered(methods, sources):
     in_scope = {
         (kind, name)
         for kind, name in methods()
-        if not re.fullmatch(f"{LACKING}|{LOCAL}", kind) and name not in METHODS_OUT_OF_SCOPE
+        if not re.fullmatch(f"{LACKING}|{LOCAL}", kind)
+        and name not in METHODS_OUT_OF_SCOPE
+        and (kind != "Template" or re.fullmatch(TEMPLATE_CALLS, name))
     }
     assert len(in_scope) > 60
     uncovered = [

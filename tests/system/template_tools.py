@@ -1,11 +1,9 @@
 """What the tests of templates share."""
 
-import hashlib
-import io
 import secrets
-import tarfile
 
 from harness import Api
+from harness.images import Image, busybox_layer, sha256
 from native import conforms
 
 
@@ -20,24 +18,12 @@ def new_tenant(operator, **limits):
     return Api(operator.url, operator.post("/v1/keys", {"tenant": name}).expect(201)["secret"])
 
 
-def digest_of(content):
-    return f"sha256:{hashlib.sha256(content).hexdigest()}"
-
-
 def upload(api, content):
-    return api.request("PUT", f"/v1/uploads/{digest_of(content)}", data=content).expect(200)[
-        "digest"
-    ]
+    return api.request("PUT", f"/v1/uploads/{sha256(content)}", data=content).expect(200)["digest"]
 
 
-def context_of(files):
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for name, content in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            tar.addfile(member, io.BytesIO(content))
-    return archive.getvalue()
+def tiny_archive():
+    return Image([(busybox_layer(), "plain")], Env=["PATH=/bin"]).saved()
 
 
 def submit(api, name, **body):

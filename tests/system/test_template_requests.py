@@ -8,12 +8,13 @@ import pytest
 
 from cli_tools import fail, succeed
 from harness import wait_until
+from harness.images import sha256
 from native import conforms, new_key, pages, refusal
-from template_tools import digest_of, follow, new_name, new_tenant, submit, upload
+from template_tools import follow, new_name, new_tenant, submit, upload
 
 MIB = 1024 * 1024
 PASSWORD = "a password for the registry"
-ABSENT = digest_of(b"never uploaded")
+ABSENT = sha256(b"never uploaded")
 
 
 @pytest.fixture
@@ -38,7 +39,7 @@ def stored_files(cluster):
 @pytest.mark.parametrize("size", [1, 8 * MIB, 16 * MIB + 1])
 def test_an_upload_is_stored_for_its_tenant_alone(cluster, api, tenant, size):
     content = os.urandom(size)
-    path = f"/v1/uploads/{digest_of(content)}"
+    path = f"/v1/uploads/{sha256(content)}"
     before = stored_files(cluster)
     digest = upload(tenant, content)
     [stored] = stored_files(cluster) - before
@@ -54,7 +55,7 @@ def test_an_upload_is_stored_for_its_tenant_alone(cluster, api, tenant, size):
 
 def test_a_wrong_or_broken_upload_leaves_nothing(cluster, tenant):
     content = os.urandom(9 * MIB)
-    path = f"/v1/uploads/{digest_of(content)}"
+    path = f"/v1/uploads/{sha256(content)}"
     before = stored_files(cluster)
     assert "SHA-256" in tenant.request("PUT", path, data=content[::-1]).expect(400)["message"]
     assert "Content-Length" in tenant.request("PUT", path, data=iter([b"x"])).expect(400)["message"]
@@ -77,12 +78,12 @@ def test_uploads_reach_s3_and_are_bounded(make_cluster, s3):
         upload(api, os.urandom(size))
     content = os.urandom(9 * MIB)
     connection = api.send(
-        "PUT", f"/v1/uploads/{digest_of(content)}", headers={"Content-Length": str(len(content))}
+        "PUT", f"/v1/uploads/{sha256(content)}", headers={"Content-Length": str(len(content))}
     )
     assert connection.getresponse().status == 429
     connection.close()
     assert api.post("/v1/templates:prune").expect(200)["objects"] == 3
-    path = f"/v1/uploads/{digest_of(b'x')}"
+    path = f"/v1/uploads/{sha256(b'x')}"
     wait_until(lambda: api.request("PUT", path, data=b"x").status == 200, "room again")
 
 
@@ -155,7 +156,7 @@ def test_a_password_is_never_stored_so_a_takeover_fails_its_queued_build(cluster
     login = [{"username": "u", "password": PASSWORD}]
     secret = submit(stalled, "a", image="localhost/a", registries=login)
     plain = submit(stalled, "b", image="scratch")
-    assert b"localhost/a" in cluster.redis("GET", f"warren:build-recipe:{secret}")
+    assert b"localhost/a" in cluster.redis("GET", f"warren:build-plan:{secret}")
     files = [path for path in cluster.data_dir.glob("redis/**/*") if path.is_file()]
     stored = b"".join(path.read_bytes() for path in files)
     assert secret.encode() in stored
