@@ -8,6 +8,19 @@
 #include "common/host/encoding.h"
 #include "words.h"
 
+enum {
+    EXPANDED_SIZE_MAX = 4 * MIB,
+};
+
+/* Arguments can make a small file stand for a huge recipe. */
+static bool count_size(struct parser *parser, size_t size, struct error *err)
+{
+    parser->expanded_size += size;
+    return parser->expanded_size <= EXPANDED_SIZE_MAX ||
+           error_set(err, ERR_INVALID, "with its ARGs filled in, the file has over %d bytes",
+                     EXPANDED_SIZE_MAX);
+}
+
 void *parser_keep(struct parser *parser, void *memory)
 {
     buffer_append(&parser->memory, BYTES_OF(&memory, sizeof(memory)));
@@ -99,9 +112,10 @@ struct variable_list parser_globals(const struct parser *parser)
 const char *parser_value(struct parser *parser, const char *word, struct error *err)
 {
     const char *pattern = parser_pattern(parser, word, err);
-    return pattern == NULL
-               ? NULL
-               : parser_keep(parser, pattern_expand(pattern, parser_globals(parser), err));
+    const char *value =
+        pattern == NULL ? NULL
+                        : parser_keep(parser, pattern_expand(pattern, parser_globals(parser), err));
+    return value != NULL && count_size(parser, strlen(value), err) ? value : NULL;
 }
 
 bool parser_add_step(struct parser *parser, struct build_step step, struct error *err)
@@ -119,5 +133,5 @@ bool parser_add_step(struct parser *parser, struct build_step step, struct error
     MESSAGE_ENCODE(build_step, &step, &encoded);
     AUTO_FREE struct build_step *decoded = MESSAGE_DECODE(build_step, buffer_bytes(&encoded), err);
     buffer_append(&parser->current.steps, BYTES_OF(&step, sizeof(step)));
-    return decoded != NULL;
+    return decoded != NULL && count_size(parser, encoded.size, err);
 }

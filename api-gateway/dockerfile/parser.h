@@ -27,6 +27,7 @@ struct parser {
     struct map declared;   /* the names of all ARGs */
     const char *notes[BUILD_NOTES_MAX];
     size_t note_count;
+    size_t expanded_size;
     struct buffer memory; /* of pointers to free */
 };
 

@@ -7,7 +7,7 @@
 #include "words.h"
 
 enum {
-    GLOBALS_MAX = 1000,
+    GLOBALS_MAX = 256,
 };
 
 /* Splits NAME=VALUE. Without the sign, the value is NULL. */

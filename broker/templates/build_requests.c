@@ -35,17 +35,30 @@ static struct build *find_own(const char *tenant, const char *id, struct error *
     return build;
 }
 
-static bool check_room(const struct build_record *wish, struct error *err)
+/* An E2B client that fails between its calls leaves a waiting build, which gives way to a new one.
+ */
+static bool make_room(const struct build_record *wish, struct error *err)
 {
+    if (!blob_store_check(err) || !registry_check_name(wish->tenant, wish->name, err)) {
+        return false;
+    }
     size_t open = 0;
-    MAP_FOREACH(const struct build, build, builds_of(wish->tenant)) {
-        open += build->record->finished_at == 0 ? 1 : 0;
+    struct build *oldest_waiting = NULL;
+    MAP_FOREACH(struct build, build, builds_open()) {
+        if (text_equal(build->record->tenant, wish->tenant)) {
+            open++;
+            bool is_first = oldest_waiting == NULL && build->record->state == BUILD_WAITING;
+            oldest_waiting = is_first ? build : oldest_waiting;
+        }
     }
-    if (open >= BUILDS_OPEN_MAX) {
-        return error_set(err, ERR_RATE_LIMITED, "a tenant may have %d unfinished builds",
-                         BUILDS_OPEN_MAX);
+    if (open < BUILDS_OPEN_MAX) {
+        return true;
     }
-    return blob_store_check(err) && registry_check_name(wish->tenant, wish->name, err);
+    error_set(err, ERR_RATE_LIMITED, "a tenant may have %d unfinished builds", BUILDS_OPEN_MAX);
+    if (oldest_waiting != NULL) {
+        build_end(oldest_waiting, err);
+    }
+    return oldest_waiting != NULL;
 }
 
 /* A built parent is fixed now, and lends its sizes. A stock one is whatever the host has. */
@@ -142,7 +155,7 @@ static struct build *accept_request(const struct build_request *request, struct 
             return build;
         }
         record = *build->record;
-    } else if (check_room(&record, err)) {
+    } else if (make_room(&record, err)) {
         record.state = BUILD_WAITING;
         record.created_at = clock_unix_ms();
     } else {

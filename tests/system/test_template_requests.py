@@ -147,6 +147,14 @@ def test_a_build_waits_for_quota_and_can_be_canceled(stalled):
     refusal(stalled.get("/v1/templates/a"), 404, "not_found")
 
 
+def test_abandoned_builds_give_way_but_the_queue_is_bounded(stalled):
+    abandoned = stalled.post("/v3/templates", {"name": "a"}).expect(202)["buildID"]
+    for _ in range(100):
+        stalled.post("/v1/builds", {"name": "a", "image": "scratch"}).expect(202)
+    assert stalled.get(f"/v1/builds/bld_{abandoned}").expect(200)["state"] == "failed"
+    refusal(stalled.post("/v1/builds", {"name": "a", "image": "scratch"}), 429, "rate_limited")
+
+
 def test_a_build_that_could_never_fit_the_quota_is_refused(api):
     body = {"name": "a", "image": "scratch", "resources": {"memory_mib": 1024}}
     refusal(new_tenant(api, memory_mib=512).post("/v1/builds", body), 429, "quota_exceeded")

@@ -234,6 +234,9 @@ static void sizes_are_bounded(void **state)
     expect_refusal_of_many("FROM a\nENV A=", "${A:-", 10000, "line 2: only $NAME");
     expect_refusal_of_many("FROM a\nRUN ", "é", ARGV_TOTAL_MAX, "line 2: ");
     expect_refusal_of_many("FROM a\n", "#", DOCKERFILE_SIZE_MAX, "it has over");
+    AUTO_FREE char *value = text_format("%*s", ENV_VALUE_MAX, "");
+    options.arguments = (struct variable_list){&(struct variable){"A", value}, 1};
+    expect_refusal_of_many("FROM a\n", "ARG A\n", BUILD_STEPS_MAX, "with its ARGs filled in");
 }
 
 /* For the sanitizers: each cut, and each byte left out, is read or refused. */
