@@ -1,5 +1,6 @@
 """What is particular to the real Firecracker. The other system tests run on it unchanged."""
 
+import hashlib
 import os
 import signal
 import socket
@@ -7,17 +8,29 @@ from pathlib import Path
 
 import pytest
 
-from harness import wait_until
+from harness import Cluster, wait_until
 from harness.host import resident_kib
 from harness.lone_worker import LoneWorker
-from sleepers import succeed, wait_for_state
-from test_worker_recovery import create_with_vmm, delete_all_and_expect, settled_host_state
+from policy_tools import allowing
+from sleepers import count, fork, start_counter, succeed, wait_for_state
+from test_files_streamed import put
 from vmm_tools import cgroup_of, folder_of, status_of, vmm_of
 
 pytestmark = pytest.mark.skipif(
     os.environ.get("WARREN_VMM") != "firecracker",
     reason="it needs `make test-kvm` with WARREN_FIRECRACKER",
 )
+
+
+@pytest.fixture(scope="module")
+def cluster(internet, tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("firecracker"), pool=0, env=internet.env) as private:
+        yield private
+
+
+@pytest.fixture(scope="module")
+def api(cluster):
+    return cluster.api
 
 
 def test_it_runs_in_its_jail(cluster, shared_sandbox):
@@ -38,6 +51,40 @@ def test_it_runs_in_its_jail(cluster, shared_sandbox):
     files = {path.name: path.stat() for path in (process / "root").iterdir() if path.is_file()}
     owned = {name for name, file in files.items() if file.st_uid != 0 or file.st_mode & 0o22}
     assert {name for name in owned if "firecracker" not in name} == {"disk", "capture", "changes"}
+
+
+def test_each_snapshot_has_all_that_was_written_before_the_last(sandbox):
+    """Firecracker writes out only what has changed since then."""
+    start_counter(sandbox)
+    sandbox.sh("head -c 1M /dev/urandom > /dev/shm/early; md5sum /dev/shm/early > /dev/shm/sum")
+    assert count(sandbox) == 1
+    succeed(sandbox, ":checkpoint")
+    assert count(sandbox) == 2
+    succeed(sandbox, ":pause")
+    (child,) = fork(sandbox, 1)
+    with child:
+        assert count(child) == 3
+        succeed(child, ":suspend")
+        succeed(child, ":wake")
+        assert count(child) == 4
+        child.sh("md5sum --check /dev/shm/sum")
+    succeed(sandbox, ":resume")
+    assert count(sandbox) == 3
+    succeed(sandbox, ":rollback")
+    assert count(sandbox) == 2
+
+
+def test_an_upload_carries_on_across_a_snapshot(sandbox):
+    """Firecracker cuts the connection that it is on."""
+    half = os.urandom(1 << 20)
+
+    def halves():
+        yield half
+        succeed(sandbox, ":checkpoint")
+        yield half
+
+    put(sandbox, "upload", halves()).expect(200)
+    assert sandbox.sh("md5sum < upload").split()[0] == hashlib.md5(half + half).hexdigest()
 
 
 def test_freed_memory_goes_back_to_the_host(cluster, sandbox):
@@ -64,17 +111,31 @@ print(link.recv(1))
     assert shared_sandbox.exec(["python3", "-S", "-c", script]).stdout == b"b''\n"
 
 
-def test_a_crash_fails_the_sandbox_and_leaves_nothing(make_cluster):
-    cluster = make_cluster(pool=0)
-    start = settled_host_state(cluster)
-    sandbox, pid = create_with_vmm(cluster)
+def test_a_crash_fails_the_sandbox_and_leaves_nothing(cluster, sandbox):
+    pid, folder = vmm_of(cluster, sandbox), folder_of(cluster, sandbox)
     cgroup = cgroup_of(pid)
     assert cgroup.exists()
     os.kill(pid, signal.SIGBUS)
     wait_for_state(sandbox, "failed")
     assert "status 149" in sandbox.info()["failure_message"]
-    delete_all_and_expect(cluster, start)
+    wait_until(lambda: not folder.exists(), "its folder and its jail to go")
     assert not cgroup.exists()
+
+
+def test_the_network_outlasts_a_fork_and_the_worker(cluster, internet, make_sandbox):
+    allowed, forbidden = internet.site("allowed.test"), internet.site("forbidden.test")
+    parent = make_sandbox(network_policy=allowing("allowed.test"))
+    fetch = "curl -sf http://forbidden.test/; curl -sSf http://allowed.test/"
+    assert parent.sh(fetch) == "hello from allowed.test"
+    (child,) = fork(parent, 1)
+    with child:
+        succeed(parent, ":pause")
+        vmms = cluster.vmms()
+        cluster.kill("worker-1")
+        assert cluster.vmms() == vmms
+        succeed(parent, ":resume")
+        assert [each.sh(fetch) for each in (parent, child)] == ["hello from allowed.test"] * 2
+    assert (len(allowed.requests), forbidden.connections) == (3, 0)
 
 
 def test_a_host_that_gains_firecracker_keeps_its_qemu_sandboxes(tmp_path):

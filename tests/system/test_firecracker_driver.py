@@ -252,7 +252,7 @@ def test_a_stopped_sandbox_starts_with_an_agent_that_knows_vsock(mock):
 
 
 def test_the_limits_are_this_hosts(mock):
-    mock.succeed("restore", "--vm-network-mib-per-second=7", "--vm-packets-per-second=0")
+    mock.succeed("restore", "--vmm-network-mibps=7", "--vmm-network-pps=0")
     bodies = {request["path"]: request["body"] for request in mock.requests()}
     for direction in ("rx", "tx"):
         assert bodies["/network-interfaces/eth0"][f"{direction}_rate_limiter"] == {

@@ -62,7 +62,7 @@ extern const struct vmm_driver qemu_driver;
 /* NULL if this release has none of that name. */
 const struct vmm_driver *vmm_driver_named(const char *name);
 
-/* Gives the call in flight, from now, as long as one that writes out the guest's memory. */
+/* Gives the call in flight, from now, time to write all of the guest's memory to the disk. */
 void vmm_allow_for_saving(struct vmm *vmm);
 
 void vmm_signal(const struct vmm *vmm, int signal);

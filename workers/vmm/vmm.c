@@ -5,6 +5,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@
 enum {
     /* How many times longer than others a call may take if it writes out memory. */
     SAVE_PATIENCE = 4,
+    SLOW_DISK_BYTES_PER_SECOND = 50 * MIB,
     /* Without reflinks, a launch may have the largest disk to copy. */
     LAUNCH_DEADLINE_MS = 3600000,
 };
@@ -174,7 +176,11 @@ static void begin_call(struct vmm *vmm, done_fn done, uint64_t deadline_ms)
 
 void vmm_allow_for_saving(struct vmm *vmm)
 {
-    timer_start(vmm->deadline, SAVE_PATIENCE * settings.vmm_timeout_ms);
+    AUTO_FREE char *path = text_format("%s/%s", vmm->folder, vmm_file_name(VMM_MEMORY));
+    struct stat memory;
+    uint64_t size = stat(path, &memory) == 0 ? (uint64_t)memory.st_size : 0;
+    uint64_t rate = MIN(confine_host.disk_bytes_per_second, (uint64_t)SLOW_DISK_BYTES_PER_SECOND);
+    timer_start(vmm->deadline, SAVE_PATIENCE * settings.vmm_timeout_ms + size * 1000 / rate);
 }
 
 /* The thread exists once the VMM has built its machine. */

@@ -18,7 +18,7 @@ enum {
 };
 
 struct request {
-    TAILQ_ENTRY(request) link;
+    STAILQ_ENTRY(request) link;
     const char *method;
     char *path;
     char *body; /* or NULL */
@@ -26,7 +26,7 @@ struct request {
 
 struct api {
     const char *folder;
-    TAILQ_HEAD(, request) queue; /* the first is in flight */
+    STAILQ_HEAD(, request) queue; /* the first is in flight */
     struct curl_slist *headers;
     struct timer *reconnect;
     api_fn done;
@@ -44,20 +44,21 @@ void api_queue(struct api *api, const char *method, const char *path, json_t *bo
     request->path = text_copy(path);
     request->body = body == NULL ? NULL : json_dumps(body, JSON_COMPACT);
     json_decref(body);
-    TAILQ_INSERT_TAIL(&api->queue, request, link);
+    STAILQ_INSERT_TAIL(&api->queue, request, link);
 }
 
 void api_describe(const struct api *api, struct buffer *out)
 {
     const struct request *request = NULL;
-    TAILQ_FOREACH(request, &api->queue, link) {
+    STAILQ_FOREACH(request, &api->queue, link) {
         buffer_printf(out, "%s %s\n", request->path, request->body == NULL ? "" : request->body);
     }
 }
 
-static void drop_request(struct api *api, struct request *request)
+static void drop_first(struct api *api)
 {
-    TAILQ_REMOVE(&api->queue, request, link);
+    struct request *request = STAILQ_FIRST(&api->queue);
+    STAILQ_REMOVE_HEAD(&api->queue, link);
     free(request->path);
     free(request->body);
     free(request);
@@ -65,9 +66,8 @@ static void drop_request(struct api *api, struct request *request)
 
 static void drop_queue(struct api *api)
 {
-    struct request *request = NULL;
-    TAILQ_FOREACH_SAFE(request, &api->queue, link, next) {
-        drop_request(api, request);
+    while (!STAILQ_EMPTY(&api->queue)) {
+        drop_first(api);
     }
 }
 
@@ -82,7 +82,7 @@ static void end_transfer(struct api *api)
 
 static void refuse(struct api *api, long status, const json_t *answer)
 {
-    const struct request *request = TAILQ_FIRST(&api->queue);
+    const struct request *request = STAILQ_FIRST(&api->queue);
     const char *fault = json_string_value(json_object_get(answer, "fault_message"));
     AUTO_BUFFER reason = {0};
     console_excerpt(bytes_of_text(fault == NULL ? "no reason" : fault), ERROR_MESSAGE_MAX, &reason);
@@ -109,8 +109,8 @@ static void on_answer(void *context, CURLcode result)
         log_debug("Firecracker's API in %s: %s", api->folder, curl_easy_strerror(result));
     } else if (status >= FIRST_STATUS_PAST_SUCCESS) {
         refuse(api, status, answer);
-    } else if (TAILQ_NEXT(TAILQ_FIRST(&api->queue), link) != NULL) {
-        drop_request(api, TAILQ_FIRST(&api->queue));
+    } else if (STAILQ_NEXT(STAILQ_FIRST(&api->queue), link) != NULL) {
+        drop_first(api);
         send_first(api);
     } else {
         drop_queue(api);
@@ -129,7 +129,7 @@ static size_t take_answer(char *data, size_t unit, size_t size, void *context)
 static void send_first(void *context)
 {
     struct api *api = context;
-    const struct request *request = TAILQ_FIRST(&api->queue);
+    const struct request *request = STAILQ_FIRST(&api->queue);
     api->folder_fd = open(api->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO_FREE char *socket = text_format("/proc/self/fd/%d/" API_SOCKET_FILE, api->folder_fd);
     AUTO_FREE char *url = text_format("http://localhost%s", request->path);
@@ -162,7 +162,7 @@ struct api *api_new(const char *folder, void *context)
 {
     struct api *api = NEW(struct api);
     api->folder = folder;
-    TAILQ_INIT(&api->queue);
+    STAILQ_INIT(&api->queue);
     api->headers = curl_slist_append(NULL, "Content-Type: application/json");
     api->reconnect = timer_new(send_first, api);
     api->context = context;

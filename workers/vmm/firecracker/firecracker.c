@@ -38,6 +38,7 @@ struct firecracker {
     struct api *api;
     pid_t pid;
     bool has_snapshotted; /* since its CPUs last ran */
+    bool may_be_saving;   /* for an earlier worker */
     struct resize *resize;
 
     /* For what it gives no notice of. */
@@ -130,6 +131,7 @@ static bool attach(struct vmm *vmm, struct error *err)
     struct firecracker *firecracker = NEW(struct firecracker);
     firecracker->api = api_new(vmm->folder, vmm);
     firecracker->pid = pid;
+    firecracker->may_be_saving = true;
     firecracker->poll = timer_new(on_poll, vmm);
     vmm->driver_state = firecracker;
     return true;
@@ -189,6 +191,7 @@ static void start_once_listening(struct vmm *vmm)
 
 static void start(struct vmm *vmm)
 {
+    state_of(vmm)->may_be_saving = false;
     look_again(vmm, start_once_listening);
 }
 
@@ -222,6 +225,7 @@ static void resume_after_snapshot(void *context, const json_t *answer, const str
 static void resume_from_state(void *context, const json_t *answer, const struct error *err)
 {
     struct firecracker *firecracker = state_of(context);
+    firecracker->may_be_saving = false;
     const char *state = json_string_value(json_object_get(answer, "state"));
     if (err != NULL || !text_equal(state, "Paused")) {
         vmm_complete(context, err);
@@ -237,6 +241,9 @@ static void resume_from_state(void *context, const json_t *answer, const struct 
 
 static void resume(struct vmm *vmm)
 {
+    if (state_of(vmm)->may_be_saving) {
+        vmm_allow_for_saving(vmm);
+    }
     vmm_signal(vmm, SIGCONT);
     request_state(state_of(vmm)->api);
     api_send(state_of(vmm)->api, resume_from_state);
@@ -256,6 +263,7 @@ static void on_saved(void *context, const json_t *answer, const struct error *er
 static void save(struct vmm *vmm)
 {
     struct api *api = state_of(vmm)->api;
+    vmm_allow_for_saving(vmm);
     request_pause(api);
     request_snapshot(api, vmm_file_name(VMM_STATE), vmm_file_name(VMM_MEMORY));
     api_send(api, on_saved);
@@ -270,6 +278,7 @@ static void on_captured(void *context, const json_t *answer, const struct error 
 static void capture(struct vmm *vmm)
 {
     struct api *api = state_of(vmm)->api;
+    vmm_allow_for_saving(vmm);
     vmm_signal(vmm, SIGCONT);
     request_pause(api);
     request_snapshot(api, VMM_CAPTURE_FILE, VMM_CHANGES_FILE);

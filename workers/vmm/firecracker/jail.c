@@ -4,7 +4,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <linux/if_tun.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -222,6 +224,14 @@ static void add_jailer(struct jail *jail)
     add_option(jail, "--level", "Warn");
 }
 
+/* Firecracker opens it by its name, which it can only while nobody else has it open. */
+static bool give_tap(struct vmm *vmm, struct error *err)
+{
+    AUTO_CLOSE int tap = descriptor_take(&vmm->network.tap);
+    return tap < 0 || ioctl(tap, TUNSETOWNER, (unsigned long)vmm->confinement.uid) == 0 ||
+           error_system(err, errno, "cannot give the tap to the VMM");
+}
+
 static int start_jailer(struct vmm *vmm, struct bytes arguments, int output, struct error *err)
 {
     struct launch process = {
@@ -233,8 +243,6 @@ static int start_jailer(struct vmm *vmm, struct bytes arguments, int output, str
     for (size_t slot = 0; slot < SLOT_COUNT; slot++) {
         process.slots[slot] = slot == SLOT_STDOUT || slot == SLOT_STDERR ? output : -1;
     }
-    /* Firecracker opens the tap by its name, which it can only while nobody else has it open. */
-    descriptor_release(&vmm->network.tap);
     process.slots[SLOT_NETWORK] = vmm->network.handle;
     return launch_process(&process, err);
 }
@@ -244,7 +252,7 @@ int jail_launch(struct vmm *vmm, int output, struct error *err)
     struct jail jail = {.vmm = vmm, .root = jail_root(vmm)};
     add_argument(&jail, JAILER_MODE);
     int pidfd = -1;
-    if (furnish(&jail, err)) {
+    if (furnish(&jail, err) && give_tap(vmm, err)) {
         add_jailer(&jail);
         pidfd = start_jailer(vmm, buffer_bytes(&jail.arguments), output, err);
     }

@@ -107,8 +107,7 @@ void request_rate_limits(struct api *api, const struct vmm_spec *spec)
                             limiter(confine_host.disk_bytes_per_second,
                                     confine_host.disk_operations_per_second)));
     if (spec->nic) {
-        json_auto_t *limit =
-            limiter(settings.vm_network_mib_per_second * MIB, settings.vm_packets_per_second);
+        json_auto_t *limit = limiter(settings.vmm_network_mibps * MIB, settings.vmm_network_pps);
         api_queue(api, "PATCH", "/network-interfaces/" NIC_ID,
                   json_pack("{s:s, s:O, s:O}", "iface_id", NIC_ID, "rx_rate_limiter", limit,
                             "tx_rate_limiter", limit));
