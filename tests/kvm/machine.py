@@ -187,6 +187,8 @@ class EmulatedHost:
         return subprocess.Popen(
             [*command, *(word for option in options for word in option)],
             cwd=self.folder,
+            # As a VMM has, so that a terminal's Ctrl-C reaches us first.
+            start_new_session=True,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
