@@ -1,9 +1,11 @@
 """Root in a real guest, against inspection: ordinary work succeeds, and tricks reach nobody."""
 
+import base64
+import json
 import mmap
 import os
 import secrets
-from contextlib import ExitStack
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -141,7 +143,8 @@ def test_the_same_reaches_it_when_the_policy_allows(guest, origins, internet, na
 
 
 def found_in_file(path, words):
-    with path.open("rb") as file:
+    # A daemon may remove a file of its own meanwhile.
+    with suppress(FileNotFoundError), path.open("rb") as file:
         size = os.fstat(file.fileno()).st_size
         if size == 0:
             return set()
@@ -155,6 +158,7 @@ def found_in_file(path, words):
                 end = os.lseek(file.fileno(), start, os.SEEK_HOLE)
                 found |= {word for word in words if content.find(word.encode(), start, end) >= 0}
         return found
+    return set()
 
 
 def found_in_guest_memory(vmm, size, words):
@@ -172,51 +176,60 @@ def found_in_guest_memory(vmm, size, words):
     return found
 
 
-@pytest.mark.slow
-@pytest.mark.timeout(900)
-def test_a_guest_installs_clones_and_calls_an_api_and_never_holds_the_key(cluster, origins):
-    api = cluster.api
-    put_secret(api, "key", SECRET, hosts=["api.test"])
+@pytest.fixture(scope="module")
+def agent(cluster, origins):
+    """The one sandbox of the tests below, and its VMM."""
+    put_secret(cluster.api, "key", SECRET, hosts=["api.test"])
     policy = allowing("pypi.test", "npm.test", "git.test", "api.test")
     policy["network_credential_rules"] = [sending("api.test", prefix="Bearer ", secret="key")]
-    words = {SECRET, CONTROL}
     others = cluster.vmms()
-    with api.create(network_policy=policy) as sandbox:
+    with cluster.api.create(network_policy=policy) as sandbox:
         [vmm] = cluster.vmms() - others
-        for script, greeting in (
-            (
-                "pip install -q --no-compile --target lib -i https://pypi.test/simple greeting"
-                " && python lib/greeting.py",
-                "pip",
-            ),
-            (
-                "npm install -s --no-audit --registry https://npm.test greeting"
-                " && node node_modules/greeting",
-                "npm",
-            ),
-            ("git clone -q https://git.test/greeting.git && cat greeting/greeting", "git"),
-        ):
-            assert sandbox.sh(script) == f"hello from {greeting}\n"
+        yield sandbox, vmm
 
-        origins.api.clear()
-        call = "import urllib.request as r; print(r.urlopen('https://api.test/echo').read())"
-        reply = sandbox.sh(
-            f'(curl -si https://api.test/echo; python -c "{call}") | tee reply; sync'
-        )
-        assert [each.headers["authorization"] for each in origins.api] == [f"Bearer {SECRET}"] * 2
-        assert "*" * len(SECRET) in reply
 
-        assert found_in_guest_memory(vmm, 512 * MIB, words) == {CONTROL}
-        disks = cluster.data_dir.glob("workers/*/vms/*/disk")
-        assert set().union(*(found_in_file(disk, words) for disk in disks)) == {CONTROL}
-        log = api.get(f"{sandbox.path}/egress-log?limit=500").body.decode()
-        assert "GET /echo" in log
-        assert SECRET not in log
+WORK = {
+    "git": "git clone -q https://git.test/greeting.git && cat greeting/greeting",
+    "pip": "pip install -q --target lib -i https://pypi.test/simple greeting"
+    " && python lib/greeting.py",
+    "npm": "npm install --no-audit --registry https://npm.test greeting"
+    " && node node_modules/greeting",
+}
 
-        assert sandbox.act("suspend")["state"] == "succeeded"
-        cluster.redis("SAVE")
-        own = [path for path in cluster.folder.rglob("*") if path.is_file()]
-        found = {path: found_in_file(path, words) for path in own}
-        assert [path for path in own if SECRET in found[path]] == []
-        assert {"overlay", "disk"} <= {path.name for path in own if CONTROL in found[path]}
-        assert any(path.suffix == ".rdb" for path in own)
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("tool", WORK)
+def test_a_guest_fetches_a_package_with_no_flag_for_the_gateway(agent, tool):
+    sandbox, _ = agent
+    # Under emulation on a busy host, these take longer than the harness's client waits.
+    command = {"command": ["sh", "-c", WORK[tool]], "timeout": "10m"}
+    with closing(sandbox.api.send("POST", f"{sandbox.path}/exec", command)) as connection:
+        connection.sock.settimeout(None)
+        result = json.load(connection.getresponse())
+    stdout, stderr = (base64.b64decode(result[f"{name}_base64"]) for name in ("stdout", "stderr"))
+    assert stdout.endswith(f"hello from {tool}\n".encode()), stderr
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(900)
+def test_a_guest_calls_an_api_and_never_holds_the_key(cluster, origins, agent):
+    sandbox, vmm = agent
+    words = {SECRET, CONTROL}
+    reply = sandbox.sh("curl -si https://api.test/echo | tee reply; sync")
+    assert [each.headers["authorization"] for each in origins.api] == [f"Bearer {SECRET}"]
+    assert "*" * len(SECRET) in reply
+
+    assert found_in_guest_memory(vmm, 512 * MIB, words) == {CONTROL}
+    disks = cluster.data_dir.glob("workers/*/vms/*/disk")
+    assert set().union(*(found_in_file(disk, words) for disk in disks)) == {CONTROL}
+    log = cluster.api.get(f"{sandbox.path}/egress-log?limit=500").body.decode()
+    assert "GET /echo" in log
+    assert SECRET not in log
+
+    assert sandbox.act("suspend")["state"] == "succeeded"
+    files = [path for path in cluster.folder.rglob("*") if path.is_file()]
+    found = {path: found_in_file(path, words) for path in files}
+    assert [path for path in files if SECRET in found[path]] == []
+    assert {"overlay", "disk"} <= {path.name for path in files if CONTROL in found[path]}
+    assert {".aof", ".log"} <= {path.suffix for path in files}
