@@ -27,6 +27,8 @@ from registry_front import Front
 from snapshot_tools import flip_bit
 from template_tools import build, follow, new_name, submit, upload
 
+pytestmark = pytest.mark.timeout(1200)
+
 LOGIN = [{"username": USERNAME, "password": PASSWORD}]
 SHOW = "greet; echo $A $(id -un) $PWD"
 

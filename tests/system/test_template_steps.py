@@ -9,7 +9,7 @@ from harness.images import Image, busybox_layer, file, folder, symlink, tar
 from snapshot_tools import flip_bit
 from template_tools import await_output, build, follow, new_name, new_tenant, submit, upload
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
 DOCKERFILE = r"""
 FROM template://base AS unused
@@ -30,7 +30,7 @@ ADD bundle.tgz one.txt added/
 COPY <<END note
 in $HERE
 END
-RUN rm -r /usr/share/nodejs && mv /etc/apt /etc/moved && echo $FLAVOUR $PWD > /said; sleep 999 &
+RUN rm -r /etc/skel && mv /etc/apt /etc/moved && echo $FLAVOUR $PWD > /said; sleep 999 &
 SHELL ["/bin/bash", "-c"]
 USER user
 RUN [[ -r /dev/stdout ]] && printf 'as %s\r\ncafé \xff' $(id -un) > /dev/stdout
@@ -71,7 +71,7 @@ def test_each_instruction_works_as_a_thin_layer_on_base(cluster, member):
         ]
         said = sandbox.sh("cat /said note; readlink /bin; tool")
         assert said == "spicy /srv/spicy/sub\nin /srv/spicy\nusr/bin\ntool\n"
-        sandbox.sh("test ! -e /usr/share/nodejs -a ! -e /etc/apt -a -d /etc/moved/apt.conf.d")
+        sandbox.sh("test ! -e /etc/skel -a ! -e /etc/apt -a -d /etc/moved/apt.conf.d")
     assert max(path.stat().st_size for path in cluster.data_dir.glob("blobs/**/layers/*")) < 1 << 24
 
     # A file that no step copies changes no layer, so the RUN steps stay cached.
@@ -147,7 +147,7 @@ def test_the_cache_of_layers_is_bounded_and_a_damaged_layer_is_not_run(make_clus
     evicted.chmod(0o600)
     flip_bit(evicted, 2000)
     operation = api.finish(api.post("/v1/sandboxes", {"template": "first"}))
-    assert "does not match its digest" in operation["error"]["message"]
+    assert "does not match its digest" in operation["terminal_error"]["message"]
     flip_bit(evicted, 2000)
     with api.create(template="first") as sandbox:
         assert sandbox.exec(["/bin/sh", "-c", "ls /first"]).exit_code == 0

@@ -86,6 +86,7 @@ bool base_pin(const char *source, const char *pin, struct base_names *names, str
     return pinned;
 }
 
+/* A built template has `base`'s kernel, and often its root. */
 static bool pin_from_image(const struct snapshot_base *base, const char *image_digest,
                            const char *pin)
 {
@@ -99,7 +100,7 @@ static bool pin_from_image(const struct snapshot_base *base, const char *image_d
     bool pinned = false;
     for (size_t i = 0; i < COUNT_OF(in_image); i++) {
         if (text_equal(base->role, vmm_file_name(in_image[i].file)) &&
-            image_open(image_digest, &image, &err)) {
+            (image_open(image_digest, &image, &err) || image_open_named("base", &image, &err))) {
             AUTO_FREE char *path = text_format("%s/%s", image.folder, in_image[i].name);
             struct base_names names;
             pinned = digests_check(path, base->digest, &err) && base_pin(path, pin, &names, &err);

@@ -42,7 +42,7 @@ bool seal_layer(const struct build_task *task, uint64_t *size, struct error *err
 {
     fixes_times = task->kind != TASK_RUN;
     has_content = task->kind == TASK_SEAL;
-    if (!has_content && nftw(task->output, tidy, OPEN_FOLDERS_MAX, FTW_PHYS) != 0) {
+    if (nftw(task->output, tidy, OPEN_FOLDERS_MAX, FTW_PHYS) != 0) {
         return path_error(err, errno, "read", task->output);
     }
     if (!has_content) {

@@ -7,6 +7,7 @@
 #include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "kernel_file.h"
 #include "process/process.h"
 #include "template.h"
 #include "workload.h"
@@ -17,8 +18,10 @@ enum {
     POLL_MS = 50,
     /* Between tries of the check, which must leave the CPU to what it waits for. */
     PAUSE_MS = 250,
-    /* With no check, a start command has this long to fail. */
-    UNCHECKED_MS = 1000,
+    /* With no check, a start command is ready once it has used almost no CPU for a while. */
+    QUIET_MS = 1000,
+    QUIET_CPU_US = 20000,
+    UNCHECKED_MS_MAX = 20000,
     QUOTED_OUTPUT_MAX = 240,
 };
 
@@ -28,6 +31,8 @@ static struct {
     uint64_t began_ms;
     uint64_t timeout_ms;
     uint64_t next_try_ms;
+    uint64_t busy_at_ms;
+    uint64_t cpu_us_then;
     char start_id[ID_MAX + 1];
     char check_id[ID_MAX + 1]; /* empty between tries */
     struct error last_try;
@@ -104,6 +109,18 @@ static bool try_check(const char *script, uint64_t elapsed_ms, bool *is_ready, s
            launch(script, "", startup.timeout_ms, startup.check_id, err);
 }
 
+static bool has_settled(uint64_t elapsed_ms)
+{
+    struct kernel_text storage;
+    uint64_t cpu_us = kernel_text_number(kernel_file_read(workload_folder(), "cpu.stat", &storage),
+                                         "usage_usec ");
+    if (startup.busy_at_ms == 0 || cpu_us - startup.cpu_us_then > QUIET_CPU_US) {
+        startup.busy_at_ms = elapsed_ms;
+        startup.cpu_us_then = cpu_us;
+    }
+    return elapsed_ms - startup.busy_at_ms >= QUIET_MS || elapsed_ms >= UNCHECKED_MS_MAX;
+}
+
 static bool advance(bool *is_ready, struct error *err)
 {
     const struct template_config *config = &template_get()->config;
@@ -119,7 +136,7 @@ static bool advance(bool *is_ready, struct error *err)
     if (!text_is_empty(config->ready_command)) {
         return try_check(config->ready_command, elapsed_ms, is_ready, err);
     }
-    *is_ready = start != NULL || elapsed_ms >= UNCHECKED_MS;
+    *is_ready = has_settled(elapsed_ms);
     return true;
 }
 
