@@ -7,7 +7,7 @@ S3_SERVER := build/s3
 export WARREN_BUILD := $(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all setup run test test-all test-kvm lint format bench clean configure python node-clients s3-server
+.PHONY: all setup run package test test-all test-kvm lint format bench clean configure python node-clients s3-server
 
 all: configure
 	cmake --build $(BUILD)
@@ -16,6 +16,10 @@ setup: needs-all python node-clients s3-server
 
 run: needs-run all
 	@scripts/run $(BUILD)/bin/warren $(ARGS)
+
+package: needs-package configure
+	cmake --build $(BUILD) --target installable
+	umask 022 && cd $(BUILD) && cpack
 
 test: MARKERS := -m 'not slow'
 test test-all: needs-test python node-clients s3-server all

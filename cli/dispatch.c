@@ -4,7 +4,6 @@
 #include <signal.h>
 
 #include "api/server.h"
-#include "command.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/spelling.h"
@@ -22,7 +21,7 @@ static const struct command_definition *const commands[] = {
     NULL,
 };
 
-static const struct command_definition root = {
+const struct command_definition root_command = {
     .name = "warren",
     .summary = "Run code in microVM sandboxes",
     .details = "Start a server with `warren up`. Then, in another terminal:\n"
@@ -47,7 +46,7 @@ struct invocation {
     bool wants_help;
 };
 
-static struct syntax syntax_of(const struct command_definition *command)
+struct syntax command_syntax(const struct command_definition *command)
 {
     struct syntax syntax = command->syntax;
     assert(syntax.tables[FLAG_TABLES_MAX - 1] == NULL);
@@ -78,7 +77,7 @@ static int print_help(struct invocation *invocation)
         }
     }
     puts("\nFlags:");
-    struct syntax syntax = syntax_of(command);
+    struct syntax syntax = command_syntax(command);
     flags_print_help(&syntax, stdout);
     if (command->details != NULL) {
         printf("\n%s\n", command->details);
@@ -157,7 +156,7 @@ static int interpret(struct invocation *invocation, char **words)
     struct arguments *arguments = &invocation->arguments;
     struct error err;
     while (invocation->command->run_unparsed == NULL) {
-        struct syntax syntax = syntax_of(invocation->command);
+        struct syntax syntax = command_syntax(invocation->command);
         bool parsed = arguments_parse(arguments, &syntax, words, &err);
         if (flag_given(arguments, "json")) {
             report_use_json();
@@ -184,8 +183,8 @@ static int interpret(struct invocation *invocation, char **words)
 
 int dispatch(char **words)
 {
-    struct invocation invocation = {.command = &root};
-    buffer_append_text(&invocation.title, root.name);
+    struct invocation invocation = {.command = &root_command};
+    buffer_append_text(&invocation.title, root_command.name);
     if (text_equal(words[0], "--version")) {
         invocation.command = &version_command;
         words++;

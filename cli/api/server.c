@@ -2,10 +2,12 @@
 
 #include <arpa/inet.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/file.h"
+#include "up/paths.h"
 
 enum {
     ENV_FILE_MAX = 64 * KIB,
@@ -136,8 +138,13 @@ bool server_find(const char *url_flag, struct server *found, struct error *err)
         discover(found, state_home, "warren/env");
     }
     discover(found, getenv("HOME"), ".local/share/warren/env");
+    discover(found, SYSTEM_DATA_DIR, "env");
 
-    if (found->url == NULL) {
+    if (found->url == NULL && access(SYSTEM_DATA_DIR "/env", F_OK) == 0) {
+        error_set(err, ERR_UNAUTHORIZED,
+                  "only root can read this host's key in " SYSTEM_DATA_DIR
+                  "/env: use sudo, or set WARREN_URL and WARREN_API_KEY");
+    } else if (found->url == NULL) {
         error_set(err, ERR_UNAVAILABLE,
                   "no server found: start one with `warren up`, or set WARREN_URL and "
                   "WARREN_API_KEY");

@@ -11,7 +11,7 @@ enum {
 };
 
 /* The syntax's flags in one row, or NULL past the last. */
-static const struct flag *flag_at(const struct syntax *syntax, size_t index)
+const struct flag *flag_at(const struct syntax *syntax, size_t index)
 {
     for (size_t i = 0; i < FLAG_TABLES_MAX; i++) {
         for (const struct flag *flag = syntax->tables[i]; flag != NULL && flag->name; flag++) {

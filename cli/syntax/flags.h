@@ -53,4 +53,7 @@ const char *flag_value(const struct arguments *arguments, const char *name);
 /* Each value in turn, then NULL. `*cursor` starts at 0. */
 const char *flag_next_value(const struct arguments *arguments, const char *name, size_t *cursor);
 
+/* NULL past the last. */
+const struct flag *flag_at(const struct syntax *syntax, size_t index);
+
 void flags_print_help(const struct syntax *syntax, FILE *out);

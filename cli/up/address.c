@@ -36,18 +36,16 @@ static bool resolve(const char *text, struct addrinfo **found, struct error *err
     return true;
 }
 
-static bool describe(int fd, struct address *address, struct error *err)
+static bool describe(const struct sockaddr *place, socklen_t size, struct address *address,
+                     struct error *err)
 {
-    struct sockaddr_storage bound = {0};
-    socklen_t size = sizeof(bound);
     char host[HOST_TEXT_MAX];
     char *port = address->port;
-    if (getsockname(fd, (struct sockaddr *)&bound, &size) != 0 ||
-        getnameinfo((struct sockaddr *)&bound, size, host, sizeof(host), port,
-                    sizeof(address->port), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
+    if (getnameinfo(place, size, host, sizeof(host), port, sizeof(address->port),
+                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
         return error_set(err, ERR_INTERNAL, "cannot tell which address was bound");
     }
-    if (bound.ss_family == AF_INET6) {
+    if (place->sa_family == AF_INET6) {
         snprintf(address->listen, sizeof(address->listen), "[%s]:%s", host, port);
         snprintf(address->url, sizeof(address->url), "http://[%s]:%s",
                  text_equal(host, "::") ? "::1" : host, port);
@@ -57,6 +55,18 @@ static bool describe(int fd, struct address *address, struct error *err)
                  text_equal(host, "0.0.0.0") ? "127.0.0.1" : host, port);
     }
     return true;
+}
+
+bool address_parse(const char *text, struct address *address, struct error *err)
+{
+    struct addrinfo *found = NULL;
+    if (!resolve(text, &found, err) || found == NULL) {
+        return false;
+    }
+    address->reservation = -1;
+    bool described = describe(found->ai_addr, found->ai_addrlen, address, err);
+    freeaddrinfo(found);
+    return described;
 }
 
 bool address_reserve(const char *text, struct address *address, struct error *err)
@@ -81,7 +91,10 @@ bool address_reserve(const char *text, struct address *address, struct error *er
     if (!bound) {
         return error_system(err, cause, "cannot listen on %s", text);
     }
-    if (!describe(fd, address, err)) {
+    struct sockaddr_storage place = {0};
+    socklen_t size = sizeof(place);
+    getsockname(fd, (struct sockaddr *)&place, &size);
+    if (!describe((struct sockaddr *)&place, size, address, err)) {
         return false;
     }
     address->reservation = descriptor_take(&fd);

@@ -18,3 +18,6 @@ struct address {
  * is bound and never listens: the gateway can bind beside it, but the kernel hands the port to
  * nobody else while the gateway restarts. */
 bool address_reserve(const char *text, struct address *address, struct error *err);
+
+/* For an address that another program may already listen on. It reserves nothing. */
+bool address_parse(const char *text, struct address *address, struct error *err);

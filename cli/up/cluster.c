@@ -119,7 +119,7 @@ struct question {
 static bool ask(void *context, struct error *err)
 {
     struct cluster *cluster = ((struct question *)context)->cluster;
-    readiness_ask(cluster->address->url, cluster->dir->key, &cluster->readiness);
+    readiness_ask(cluster->address->url, cluster->dir->key, NULL, &cluster->readiness);
     return true;
 }
 
@@ -203,7 +203,7 @@ static bool evacuate(void *context, struct error *err)
 {
     struct question *question = context;
     const struct cluster *cluster = question->cluster;
-    question->sandboxes_left = readiness_evacuate(cluster->address->url, cluster->dir->key);
+    question->sandboxes_left = readiness_evacuate(cluster->address->url, cluster->dir->key, NULL);
     return true;
 }
 

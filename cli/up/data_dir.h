@@ -11,9 +11,7 @@
  *   workers/   a state directory for each worker */
 #pragma once
 
-#include "address.h"
-
-#define SECRETS_KEY_FILE "secrets-key"
+#include "keys.h"
 
 /* Every path is absolute. */
 struct data_dir {

@@ -3,6 +3,11 @@
 
 #include "common/core/error.h"
 
+/* Where the packaged services keep things: see deploy/systemd. */
+#define SYSTEM_DATA_DIR "/var/lib/warren"
+#define SYSTEM_SETTINGS_DIR "/etc/warren"
+#define SYSTEM_REDIS_DIR "/run/warren/redis"
+
 /* The setting's value, or, if that is empty, `usual` under the home folder. */
 char *path_of_setting(const char *value, const char *usual, struct error *err);
 

@@ -6,6 +6,7 @@
 
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/settings.h"
 
 enum {
     ANSWER_TIMEOUT_MS = 2000,
@@ -34,6 +35,12 @@ static CURLcode call(const char *method, const char *url, const char *key, struc
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)ANSWER_TIMEOUT_MS);
     curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, collect);
     curl_easy_setopt(curl, CURLOPT_WRITEDATA, body);
+    /* We dial our own gateway by its address, and know it by its own chain instead of a name. */
+    if (!text_is_empty(settings.tls_certificate)) {
+        curl_easy_setopt(curl, CURLOPT_CAINFO, settings.tls_certificate);
+        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
+    }
     CURLcode result = curl_easy_perform(curl);
     curl_easy_cleanup(curl);
     return result;
@@ -50,11 +57,14 @@ static const char *text_in(const json_t *object, const char *name)
     return json_string_value(json_object_get(object, name));
 }
 
+static bool is_meant(const json_t *node, const char *name)
+{
+    return json_is_true(json_object_get(node, "connected")) &&
+           (name == NULL || text_equal(text_in(node, "name"), name));
+}
+
 static void count_node(const json_t *node, struct readiness *readiness)
 {
-    if (!json_is_true(json_object_get(node, "connected"))) {
-        return;
-    }
     if (json_is_true(json_object_get(node, "ready"))) {
         readiness->ready_workers++;
     } else if (!text_is_empty(text_in(node, "problem"))) {
@@ -64,7 +74,7 @@ static void count_node(const json_t *node, struct readiness *readiness)
     }
 }
 
-void readiness_ask(const char *url, const char *key, struct readiness *readiness)
+void readiness_ask(const char *url, const char *key, const char *name, struct readiness *readiness)
 {
     *readiness = (struct readiness){.obstacle = "a worker has not reported ready"};
     AUTO_BUFFER body = {0};
@@ -76,12 +86,14 @@ void readiness_ask(const char *url, const char *key, struct readiness *readiness
                  result != CURLE_OK ? curl_easy_strerror(result) : buffer_text(&body));
     }
     for (size_t i = 0; i < json_array_size(nodes); i++) {
-        count_node(json_array_get(nodes, i), readiness);
+        if (is_meant(json_array_get(nodes, i), name)) {
+            count_node(json_array_get(nodes, i), readiness);
+        }
     }
     json_decref(answer);
 }
 
-size_t readiness_evacuate(const char *url, const char *key)
+size_t readiness_evacuate(const char *url, const char *key, const char *name)
 {
     AUTO_BUFFER body = {0};
     fetch_nodes(url, key, &body);
@@ -90,7 +102,7 @@ size_t readiness_evacuate(const char *url, const char *key)
     size_t index = 0;
     const json_t *node = NULL;
     json_array_foreach(json_object_get(answer, "data"), index, node) {
-        if (json_is_true(json_object_get(node, "connected"))) {
+        if (is_meant(node, name)) {
             AUTO_FREE char *node_url =
                 text_format("%s/v1/nodes/%s:evacuate", url, text_in(node, "name"));
             AUTO_BUFFER ignored = {0};

@@ -11,9 +11,9 @@ struct readiness {
     bool worker_has_problem;              /* whether a worker itself named that obstacle */
 };
 
-/* Blocks for a moment, so it is for work_run. */
-void readiness_ask(const char *url, const char *key, struct readiness *readiness);
+/* `name` is one worker's, or NULL for all. It blocks for a moment, so it is for work_run. */
+void readiness_ask(const char *url, const char *key, const char *name, struct readiness *readiness);
 
-/* Has every worker's sandboxes suspended, and returns how many still run: 0 if the cluster does not
+/* Has the workers' sandboxes suspended, and returns how many still run: 0 if the cluster does not
  * answer. Repeat it, since a restarted daemon forgets. It blocks likewise. */
-size_t readiness_evacuate(const char *url, const char *key);
+size_t readiness_evacuate(const char *url, const char *key, const char *name);

@@ -9,6 +9,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "file.h"
+#include "setting_table.h"
 #include "spelling.h"
 
 enum {
@@ -21,25 +22,6 @@ enum {
 
     FILE_SIZE_MAX = 1024 * 1024,
     HELP_COLUMN = 30,
-};
-
-enum setting_kind {
-    SETTING_TEXT,
-    SETTING_NUMBER,
-    SETTING_DURATION,
-    SETTING_SWITCH,
-};
-
-struct setting {
-    const char *name;
-    void *value;
-    enum setting_kind kind;
-    unsigned programs;
-    const char *fallback;
-    const char *placeholder;
-    const char *help;
-    uint64_t min;
-    uint64_t max;
 };
 
 struct settings settings;
@@ -59,7 +41,17 @@ static const struct setting table[] = {
 /* What a source said of each setting. Text settings point into it. */
 static char *given[COUNT_OF(table)];
 
-static char *flag_of(const char *name)
+const struct setting *setting_at(size_t index)
+{
+    return index < COUNT_OF(table) ? &table[index] : NULL;
+}
+
+const char *setting_given(const struct setting *setting)
+{
+    return given[setting - table];
+}
+
+char *setting_flag(const char *name)
 {
     char *flag = text_format("--%s", name);
     for (char *letter = flag; (letter = strchr(letter, '_')) != NULL;) {
@@ -98,7 +90,8 @@ static const struct setting *find(unsigned programs, struct bytes shown, struct 
     if (spelling.nearest == NULL) {
         error_set(err, ERR_INVALID, "`%s` is not a setting", typed);
     } else {
-        AUTO_FREE char *hint = is_flag ? flag_of(spelling.nearest) : text_copy(spelling.nearest);
+        AUTO_FREE char *hint =
+            is_flag ? setting_flag(spelling.nearest) : text_copy(spelling.nearest);
         error_set(err, ERR_INVALID, "`%s` is not a setting; did you mean `%s`?", typed, hint);
     }
     return NULL;
@@ -322,7 +315,7 @@ void settings_print_help(enum program program, FILE *out)
         if ((setting->programs & program) == 0) {
             continue;
         }
-        AUTO_FREE char *flag = flag_of(setting->name);
+        AUTO_FREE char *flag = setting_flag(setting->name);
         AUTO_FREE char *usage = text_format("%s %s", flag, setting->placeholder);
         fprintf(out, "  %-*s %s", HELP_COLUMN, usage, setting->help);
         if (setting->kind != SETTING_SWITCH && !text_is_empty(setting->fallback)) {
