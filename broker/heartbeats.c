@@ -10,6 +10,7 @@
 #include "node_identity.h"
 #include "reconcile.h"
 #include "store/store.h"
+#include "templates/stock.h"
 
 enum {
     TICK_MS = 500,
@@ -66,6 +67,7 @@ void heartbeats_serve(struct bus_exchange *exchange, const void *request)
     node->ready = beat->ready;
     node->host.free_disk_mib = beat->free_disk_mib;
     text_store(node->problem, sizeof(node->problem), beat->problem);
+    text_store(node->stock_problem, sizeof(node->stock_problem), beat->stock_problem);
     pools_note_report(&node->host.pools, beat->pools);
     node_refresh(node);
 
@@ -81,6 +83,7 @@ void heartbeats_serve(struct bus_exchange *exchange, const void *request)
     struct heartbeat_reply reply = {
         .cluster_id = store_cluster_id(),
         .epoch = store_epoch(),
+        .wanted_stock = stock_wanted(),
         .pools = pools_describe(&node->host.pools, space),
     };
     if (is_joining || beat->changes.count > 0 || beat->generation < node->generation) {

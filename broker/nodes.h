@@ -34,6 +34,7 @@ struct node {
     uint64_t departure_round; /* the round in which a sandbox last left it */
 
     /* For templates/. */
+    char stock_problem[ERROR_MESSAGE_MAX + 1]; /* from its heartbeats */
     uint64_t takes_builds_at; /* on the steady clock, after it has turned one down */
 
     /* For snapshots/. */

@@ -1501,6 +1501,129 @@ paths:
               schema: {type: object, properties: {secret: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/sandboxes/{sandbox_id}/code:
+    parameters:
+      - $ref: "#/components/parameters/SandboxId"
+    post:
+      operationId: runCode
+      tags: [interpreter]
+      summary: Run a cell in the code interpreter
+      description: >
+        An exception in the cell is a 200 whose `status` is `failed`. A client that leaves
+        interrupts the cell. A sandbox with no interpreter gives 412.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              required: [code]
+              properties:
+                code: {type: string}
+                language: &language {type: string, examples: [python, javascript, typescript, bash]}
+                context_id: {type: string, description: In place of `language`.}
+                env: {type: object, additionalProperties: {type: string}, description: For this cell only.}
+                timeout: {type: string, examples: [30s], description: None by default.}
+      responses:
+        "200":
+          description: What the cell gave.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [status, execution_count, stdout, stderr, results, error]
+                properties:
+                  status: {type: string, enum: [succeeded, failed, timed_out]}
+                  execution_count: {type: integer}
+                  stdout: {type: string}
+                  stderr: {type: string}
+                  stdout_dropped_bytes: {type: integer}
+                  stderr_dropped_bytes: {type: integer}
+                  results_dropped: {type: integer}
+                  results:
+                    type: array
+                    items:
+                      type: object
+                      description: One value, in each of its forms. Images and PDF are base64.
+                      properties:
+                        is_main_result: {type: boolean}
+                        text: {type: string}
+                        html: {type: string}
+                        markdown: {type: string}
+                        latex: {type: string}
+                        svg: {type: string}
+                        png: {type: string}
+                        jpeg: {type: string}
+                        pdf: {type: string}
+                        json: {}
+                        data: {type: object, description: The columns of a table.}
+                  error:
+                    type: [object, "null"]
+                    properties:
+                      name: {type: string}
+                      value: {type: string}
+                      traceback: {type: string}
+            text/event-stream:
+              schema:
+                type: string
+                description: The events `stdout`, `stderr`, `result` and `error`, then `end` or `failure`.
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/code/contexts:
+    parameters:
+      - $ref: "#/components/parameters/SandboxId"
+    post:
+      operationId: createCodeContext
+      tags: [interpreter]
+      summary: Make a context, whose state is apart from the others'
+      requestBody:
+        content:
+          application/json:
+            schema: {type: object, properties: {language: *language, cwd: {type: string}}}
+      responses:
+        "201":
+          description: The context. Its process starts with its first cell.
+          content:
+            application/json:
+              schema: &code_context
+                type: object
+                required: [id, language, cwd]
+                properties: {id: {type: string}, language: {type: string}, cwd: {type: string}}
+        default: {$ref: "#/components/responses/Error"}
+    get:
+      operationId: listCodeContexts
+      tags: [interpreter]
+      summary: List the contexts
+      responses:
+        "200":
+          description: All of them, in one page.
+          content:
+            application/json:
+              schema:
+                $ref: "#/components/schemas/Page"
+                properties: {data: {type: array, items: *code_context}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/code/contexts/{context_id}:
+    parameters: &code_context_parameters
+      - $ref: "#/components/parameters/SandboxId"
+      - {name: context_id, in: path, required: true, schema: {type: string}}
+    delete:
+      operationId: deleteCodeContext
+      tags: [interpreter]
+      summary: End a context
+      responses: &code_context_done
+        "204": {description: Done.}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/sandboxes/{sandbox_id}/code/contexts/{context_id}:restart:
+    parameters: *code_context_parameters
+    post:
+      operationId: restartCodeContext
+      tags: [interpreter]
+      summary: Clear a context's state, and end any cell that it runs
+      responses: *code_context_done
+
   /mcp:
     post:
       operationId: sendMcpMessage

@@ -30,6 +30,8 @@ static void forward(struct request *request)
         .port = target.port,
         .host = mask == NULL ? NULL : request_keep(request, expand_host_mask(mask, target.port)),
         .shares_api_origin = target.routing != ROUTED_BY_HOST,
+        .has_access =
+            envd_token_opens(request->sandbox, request_header(request, ENVD_TOKEN_HEADER)),
         .secret = request_keep(request, text_copy(envd_token(request->sandbox).hex)),
     };
     proxy_forward(request, &options);

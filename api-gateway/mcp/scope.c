@@ -4,11 +4,11 @@
 #include "common/core/text.h"
 #include "common/host/digest.h"
 #include "native/spec.h"
+#include "schemas/stock.h"
 #include "web/body.h"
 #include "web/fields.h"
 
 #define SETTINGS_HEADER "Warren-Sandbox"
-#define DEFAULT_TEMPLATE "code-interpreter-v1"
 #define DEFAULT_IDLE_TIMEOUT "1h" /* models forget to clean up */
 
 static void make_mark(struct scope *scope, const char *key_id)
@@ -36,7 +36,7 @@ static bool read_create_body(struct request *request, struct scope *scope, struc
     }
     scope->create_body = request_keep_json(request, body);
     make_mark(scope, request->key->id);
-    set_default(body, "template", json_string(DEFAULT_TEMPLATE));
+    set_default(body, "template", json_string(INTERPRETER_TEMPLATE));
     set_default(body, "metadata", json_object());
     /* Said outright, so that a sandbox from a snapshot cannot inherit more. */
     set_default(body, "network_policy", json_pack("{s:{s:s}}", "egress", "default_action", "deny"));

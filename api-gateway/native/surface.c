@@ -1,4 +1,5 @@
 #include "errors.h"
+#include "interpreter/interpreter.h"
 #include "jobs/jobs.h"
 #include "mcp/mcp.h"
 #include "native.h"
@@ -43,6 +44,8 @@ static const struct route *const tables[] = {
     job_list_routes,
     job_event_routes,
     job_artifact_routes,
+    interpreter_cell_routes,
+    interpreter_context_routes,
     mcp_routes,
     NULL,
 };

@@ -17,6 +17,13 @@
 #define PORT_TOKEN_HEADER "warren-port-token"
 #define E2B_PORT_TOKEN_HEADER "e2b-traffic-access-token"
 
+/* The code interpreter runs a cell only for a caller of whom the proxy says this. */
+#define HAS_ACCESS_HEADER "warren-has-access"
+
+enum {
+    INTERPRETER_PORT = 49999,
+};
+
 struct digest port_token(const struct sandbox_record *sandbox);
 
 /* The table above. `exposure` and `token` may be NULL. Fails with ERR_FORBIDDEN. */

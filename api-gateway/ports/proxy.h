@@ -12,6 +12,7 @@ struct proxy_options {
     const char *host; /* NULL: the request's own */
     /* The request came by the API's own host name, so the guest must not speak for that origin. */
     bool shares_api_origin;
+    bool has_access; /* the caller has shown a token that lets it run commands */
     /* Optional. No header, or entry of Sec-WebSocket-Protocol, that holds it reaches the guest.
      * The headers of access.h and E2B's routing headers never do. */
     const char *secret;

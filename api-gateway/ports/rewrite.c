@@ -9,8 +9,13 @@
 #define SUBPROTOCOLS "sec-websocket-protocol"
 
 static const char *const kept_from_guest[] = {
-    PORT_TOKEN_HEADER,  E2B_PORT_TOKEN_HEADER, "e2b-sandbox-id",
-    "e2b-sandbox-port", "proxy-authorization", NULL,
+    PORT_TOKEN_HEADER,
+    E2B_PORT_TOKEN_HEADER,
+    "e2b-sandbox-id",
+    "e2b-sandbox-port",
+    "proxy-authorization",
+    HAS_ACCESS_HEADER,
+    NULL,
 };
 
 /* Alt-Svc names ports that the client cannot reach. The rest have a web server in front of us
@@ -90,6 +95,9 @@ void rewrite_request(const struct http_request *http, const struct proxy_options
         if (!text_is_one_of(http->headers[i].name, kept_from_guest)) {
             pass_header(options, &http->headers[i], out);
         }
+    }
+    if (options->port == INTERPRETER_PORT && options->has_access) {
+        add_header(out, HAS_ACCESS_HEADER, "true");
     }
     /* What a load balancer in front has said about the client is kept. */
     add_header(out, "x-forwarded-for", http->peer);

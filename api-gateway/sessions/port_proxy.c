@@ -80,6 +80,7 @@ static void on_session(void *context, const struct session *session, const struc
         /* Development servers turn away any other name than their own. */
         .host = request_keep(request, text_format("localhost:%u", (unsigned)record->port)),
         .shares_api_origin = true,
+        .has_access = true,
         .secret = passage->token.text,
     };
     request->tenant = request_keep(request, text_copy(record->tenant));

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "schemas/messages.h"
-
-#define STOCK_TEMPLATE "base"
+#include "schemas/stock.h"
 
 struct template_choice {
     char name[TEMPLATE_REFERENCE_MAX + 1];

@@ -9,6 +9,7 @@
 #include "rules/versions.h"
 #include "schemas/redis_keys.h"
 #include "snapshots/catalog.h"
+#include "stock.h"
 #include "store/store.h"
 #include "templates.h"
 
@@ -60,7 +61,8 @@ bool registry_is_stock(const char *reference)
     struct error any_tag;
     template_parse(reference, &choice, &any_tag);
     choice.digest_prefix[0] = '\0';
-    bool is_stock = text_equal(choice.name, STOCK_TEMPLATE);
+    bool is_stock =
+        text_equal(choice.name, STOCK_TEMPLATE) || text_equal(choice.name, INTERPRETER_TEMPLATE);
     for (size_t i = 0; i < node_count() && !is_stock; i++) {
         is_stock = template_on_host(&choice, node_at(i)->host.info) != NULL;
     }
@@ -97,7 +99,7 @@ bool templates_resolve(const char *tenant, struct sandbox_spec *spec, struct err
     }
     const struct template_record *record = registry_find(tenant, spec->template_reference, err);
     if (record == NULL) {
-        return true;
+        return stock_require(spec->template_reference, err);
     }
     const struct template_version *version = versions_find(record, spec->template_reference, err);
     if (version == NULL) {

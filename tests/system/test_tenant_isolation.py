@@ -28,7 +28,9 @@ SHARED_ROUTES += ("/v1/uploads",)
 
 # For required fields, and for the parts of a path that are no ids.
 VALUES = {
+    "code": "1",
     "command": ["rm", "/tmp/secret"],
+    "context_id": "any",
     "data_base64": "",
     "entries": [{"path": "/tmp/secret", "data_base64": ""}],
     "length": 100,

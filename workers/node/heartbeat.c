@@ -1,5 +1,6 @@
 #include "heartbeat.h"
 
+#include "boots/stock.h"
 #include "capacity.h"
 #include "common/core/clock.h"
 #include "common/core/log.h"
@@ -77,6 +78,7 @@ static void on_answer(void *context, const void *message, const struct error *er
         membership_advance(reply->generation, reply->epoch);
         acknowledge(sent->changes);
         pools_set_targets(reply->pools);
+        stock_build(reply->wanted_stock);
     } else {
         note_trouble("a broker that has been replaced answered");
     }
@@ -139,6 +141,7 @@ static void beat(void *context)
         .changes = gather_changes(&changes),
         .ready = pools_are_ready(&boot_problem),
         .problem = survey_problem(),
+        .stock_problem = stock_problem(),
         .free_disk_mib = capacity.free_disk_mib,
         .cluster_id = membership->cluster_id,
         .generation = membership->generation,

@@ -16,6 +16,7 @@ Fixtures (fixtures.py):
     sandbox          a new sandbox of it, deleted after the test
     make_sandbox     make_sandbox(**body): more of those
     shared_sandbox   one sandbox for a whole module, for tests that leave no trace in it
+    interpreter      the name of the code interpreter's template, which has then booted
     make_cluster     make_cluster(*flags, pool=1, env={}, start=True): a private cluster
     make_fleet       make_fleet(hosts=1, brokers=1, gateways=1): several hosts; see fleet.py
     internet         a resolver and origins, for one module; see internet.py and lone_egress.py

@@ -14,5 +14,6 @@ SANITIZED = _CMAKE_CACHE.exists() and "WARREN_SANITIZE:BOOL=ON" in _CMAKE_CACHE.
 
 
 def build_image() -> None:
-    """Builds the base image, which needs the network, unless it is in the cache."""
-    subprocess.run([BUILD / "share/warren/templates/base/build", CACHE], check=True)
+    """Builds the stock images, which needs the network, unless they are in the cache."""
+    for name in ("base", "code-interpreter-v1"):
+        subprocess.run([BUILD / "share/warren/templates" / name / "build", CACHE], check=True)

@@ -14,6 +14,7 @@
 #include "nic.h"
 #include "process/process.h"
 #include "root.h"
+#include "sandbox/announcer.h"
 #include "sandbox/bind.h"
 #include "sandbox/template.h"
 #include "sandbox/workload.h"
@@ -73,5 +74,5 @@ bool boot(struct error *err)
     block_signals();
     return mounts_add_early(err) && fill_standard_descriptors(err) && load_modules(err) &&
            tuning_apply(err) && nic_configure(err) && template_load(err) && root_enter(err) &&
-           workload_setup(err) && bind_setup(err) && process_setup(err);
+           workload_setup(err) && bind_setup(err) && process_setup(err) && announcer_setup(err);
 }
