@@ -182,11 +182,12 @@ bool recipe_follow(struct build *build, struct error *err)
     struct stage *stages[BUILD_STAGES_MAX] = {0};
     choose_stages(build, stages);
     uint64_t number = 1;
-    for (size_t i = 0; i < given->count; i++) {
+    size_t last = given->count - 1;
+    for (size_t i = 0; i < last; i++) {
         if (stages[i] != NULL && !follow_stage(build, stages, i, number, err)) {
             return false;
         }
         number += given->items[i].steps.count;
     }
-    return finish(build, stages[given->count - 1], err);
+    return follow_stage(build, stages, last, number, err) && finish(build, stages[last], err);
 }
