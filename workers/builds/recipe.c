@@ -42,7 +42,7 @@ static bool begin_with_template(struct build *build, struct stage *stage, const 
     return true;
 }
 
-static bool begin_stage(struct build *build, struct stage *stage, struct stage *const *stages,
+static bool begin_stage(struct build *build, struct stage *stage, const struct stage *stages,
                         const struct build_source *source, struct error *err)
 {
     const struct build_recipe *recipe = &build->order->recipe;
@@ -59,7 +59,7 @@ static bool begin_stage(struct build *build, struct stage *stage, struct stage *
     case SOURCE_TEMPLATE:
         return begin_with_template(build, stage, source->reference, err);
     case SOURCE_STAGE:
-        *stage = *stages[source->stage];
+        *stage = stages[source->stage];
         stage->arguments.count = 0;
         return true;
     case SOURCE_SCRATCH:
@@ -72,18 +72,15 @@ static bool begin_stage(struct build *build, struct stage *stage, struct stage *
 
 /* ---- Stages ---- */
 
-/* Gives a place in `stages` to each one that the last needs. */
-static void choose_stages(struct build *build, struct stage **stages)
+/* Marks the last stage, and each one that it needs. */
+static void choose_stages(const struct build_stage_list *all, bool *is_needed)
 {
-    const struct build_stage_list *all = &build->order->recipe.stages;
-    bool is_needed[BUILD_STAGES_MAX] = {0};
     is_needed[all->count - 1] = true;
     for (size_t i = all->count; i-- > 0;) {
         const struct build_stage *stage = &all->items[i];
         if (!is_needed[i]) {
             continue;
         }
-        stages[i] = build_keep(build, NEW(struct stage));
         if (stage->source.kind == SOURCE_STAGE) {
             is_needed[stage->source.stage] = true;
         }
@@ -95,11 +92,11 @@ static void choose_stages(struct build *build, struct stage **stages)
     }
 }
 
-static bool follow_stage(struct build *build, struct stage *const *stages, size_t position,
+static bool follow_stage(struct build *build, struct stage *stages, size_t position,
                          uint64_t first_number, struct error *err)
 {
     const struct build_stage *given = &build->order->recipe.stages.items[position];
-    bool is_sound = begin_stage(build, stages[position], stages, &given->source, err);
+    bool is_sound = begin_stage(build, &stages[position], stages, &given->source, err);
     for (size_t i = 0; is_sound && i < given->steps.count; i++) {
         const struct build_step *step = &given->steps.items[i];
         AUTO_FREE char *label =
@@ -107,7 +104,7 @@ static bool follow_stage(struct build *build, struct stage *const *stages, size_
                 ? text_format("step %" PRIu64 ": %s", first_number + i, step_kind_name(step->kind))
                 : text_copy(step->label);
         is_sound = build_begin_step(build, first_number + i, label, 0, err) &&
-                   step_take(build, stages[position], stages, step, err);
+                   step_take(build, &stages[position], stages, step, err);
     }
     return is_sound;
 }
@@ -179,15 +176,15 @@ static bool finish(struct build *build, const struct stage *stage, struct error 
 bool recipe_follow(struct build *build, struct error *err)
 {
     const struct build_stage_list *given = &build->order->recipe.stages;
-    struct stage *stages[BUILD_STAGES_MAX] = {0};
-    choose_stages(build, stages);
+    AUTO_FREE struct stage *stages = NEW_ARRAY(struct stage, given->count);
+    bool is_needed[BUILD_STAGES_MAX] = {0};
+    choose_stages(given, is_needed);
     uint64_t number = 1;
-    size_t last = given->count - 1;
-    for (size_t i = 0; i < last; i++) {
-        if (stages[i] != NULL && !follow_stage(build, stages, i, number, err)) {
+    for (size_t i = 0; i < given->count; i++) {
+        if (is_needed[i] && !follow_stage(build, stages, i, number, err)) {
             return false;
         }
         number += given->items[i].steps.count;
     }
-    return follow_stage(build, stages, last, number, err) && finish(build, stages[last], err);
+    return finish(build, &stages[given->count - 1], err);
 }

@@ -160,7 +160,7 @@ static bool run(struct build *build, struct stage *stage, const struct build_ste
     return apply(build, stage, (struct change){.task = task}, err) != NULL;
 }
 
-static bool copy(struct build *build, struct stage *stage, struct stage *const *stages,
+static bool copy(struct build *build, struct stage *stage, const struct stage *stages,
                  const struct build_step *step, const char *owner, struct error *err)
 {
     struct change change = {
@@ -178,7 +178,7 @@ static bool copy(struct build *build, struct stage *stage, struct stage *const *
     if (!text_is_empty(step->upload)) {
         change.upload = step->upload;
     } else if (!step->is_inline) {
-        change.source = stages[step->stage];
+        change.source = &stages[step->stage];
     }
     change.task.content = expand(build, stage, step->content, err);
     return change.task.content != NULL && expand_all(build, stage, &change.task.paths, err) &&
@@ -230,7 +230,7 @@ static bool change_user(struct build *build, struct stage *stage, const char *us
            apply(build, stage, (struct change){.task = task}, err) != NULL;
 }
 
-bool step_take(struct build *build, struct stage *stage, struct stage *const *stages,
+bool step_take(struct build *build, struct stage *stage, const struct stage *stages,
                const struct build_step *step, struct error *err)
 {
     stage->skips_cache |= step->skip_cache;
