@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "bind.h"
 #include "common/core/memory.h"
@@ -15,8 +16,11 @@
 #include "process/process.h"
 #include "startup.h"
 #include "user.h"
+#include "workload.h"
 
 #define PROCESS_ID "warm-up"
+/* A start command that leaves a script here lets its processes run it in a pooled VM. */
+#define REHEARSAL_PATH "/dev/shm/warren-rehearsal"
 #define USUAL_UID "1000"
 
 enum {
@@ -64,7 +68,12 @@ static void on_command_done(void *context, const void *reply, const struct error
     mux_close(warm_up->caller, NULL);
     mux_close(warm_up->server, NULL);
     process_forget(PROCESS_ID);
-    stream_answer(warm_up->stream, NULL, err == NULL || is_quirk_of_image(err) ? NULL : err);
+    struct error failure;
+    if (startup_has_begun() && !workload_freeze(&failure)) {
+        stream_close(warm_up->stream, &failure);
+    } else {
+        stream_answer(warm_up->stream, NULL, err == NULL || is_quirk_of_image(err) ? NULL : err);
+    }
 }
 
 static void run_script(struct warm_up *warm_up, const char *script)
@@ -82,10 +91,20 @@ static void run_script(struct warm_up *warm_up, const char *script)
     stream_await(mux_open(warm_up->caller, &opening, &request), 0, on_command_done, warm_up);
 }
 
-static bool begin(struct stream *stream, struct error *err)
+static const char *choose_script(void)
 {
     static bool has_booted;
+    if (startup_has_begun()) {
+        return ". " REHEARSAL_PATH;
+    }
+    const char *script = has_booted ? script_for_pool : script_for_boot;
+    has_booted = true;
+    return script;
+}
 
+/* It thaws the workload, as a bind does. */
+static bool begin(struct stream *stream, struct error *err)
+{
     if (!bind_rehearse(err)) {
         return false;
     }
@@ -99,15 +118,14 @@ static bool begin(struct stream *stream, struct error *err)
     warm_up->caller = mux_new(wire_from_descriptor(ends[0]), &options);
     options.on_stream = on_stream;
     warm_up->server = mux_new(wire_from_descriptor(ends[1]), &options);
-    run_script(warm_up, has_booted ? script_for_pool : script_for_boot);
-    has_booted = true;
+    run_script(warm_up, choose_script());
     return true;
 }
 
 void warm_up_serve(struct stream *stream, const void *request)
 {
     struct error err;
-    if (identity_get() != NULL || startup_has_begun()) {
+    if (identity_get() != NULL || (startup_has_begun() && access(REHEARSAL_PATH, R_OK) != 0)) {
         /* The snapshot holds a workload, which must stay frozen until BIND. */
         stream_close(stream, NULL);
     } else if (!begin(stream, &err)) {

@@ -3,7 +3,7 @@
 import os
 import uuid
 
-from .context import Cell, Context, Event
+from .context import Context
 from .piped import BashContext, NodeContext
 from .python import PythonContext
 
@@ -16,21 +16,6 @@ KINDS: dict[str, type[Context]] = {
     "bash": BashContext,
 }
 ALIASES = {"js": "javascript", "ts": "typescript"}
-
-# Imports and first uses that every sandbox then shares, and that leave no name behind.
-WARM_UP = """
-def warm_up():
-    import io, gc, matplotlib.pyplot, numpy, pandas
-    frame = pandas.read_csv(io.StringIO("a,b\\n1,2\\n1,4"))
-    display(frame.groupby("a").sum(), frame.describe())
-    frame.plot()
-    matplotlib.pyplot.show()
-    gc.collect()
-    gc.freeze()  # or each collection would copy the pages that sandboxes share
-warm_up()
-del warm_up
-get_ipython().execution_count = 0
-"""
 
 
 class Refusal(Exception):
@@ -75,10 +60,3 @@ class Contexts:
 
     async def remove(self, context_id: str) -> None:
         await self.by_id.pop(self.find(context_id).id).close()
-
-    async def warm_up(self) -> None:
-        async def check(event: Event) -> None:
-            if event["type"] == "error":
-                raise RuntimeError(f"the kernel cannot warm up: {event}")
-
-        await self.default_for("python").run(Cell(WARM_UP, {}, check))

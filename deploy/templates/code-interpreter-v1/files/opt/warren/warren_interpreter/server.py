@@ -11,6 +11,7 @@ from tornado.web import Application, RequestHandler
 
 from .context import Cell, Context, Event
 from .contexts import Contexts, Refusal
+from .warmth import warm_up
 
 PORT = 49999
 BODY_BYTES_MAX = 16 << 20
@@ -140,7 +141,7 @@ class Health(Handler):
 
 async def serve() -> None:
     """It listens only once the kernel is warm, which is what the ready check waits for."""
-    await contexts.warm_up()
+    await warm_up(contexts.default_for("python"), PORT)
     routes: list[Any] = [
         ("/execute", Execute),
         ("/contexts", ContextList),
