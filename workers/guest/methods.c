@@ -10,6 +10,7 @@
 #include "sandbox/bind.h"
 #include "sandbox/identity.h"
 #include "sandbox/stats.h"
+#include "sandbox/trust.h"
 #include "sandbox/warm_up.h"
 #include "sandbox/workload.h"
 
@@ -122,6 +123,7 @@ static bool serve(struct stream *stream, const struct stream_opening *opening, s
 void methods_dispatch(void *context, struct stream *stream, const struct stream_opening *opening)
 {
     struct error err;
+    trust_settle();
     if (!serve(stream, opening, &err)) {
         stream_close(stream, &err);
     }

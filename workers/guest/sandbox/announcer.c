@@ -34,6 +34,7 @@ static void on_caller(uv_poll_t *watch, int status, int events)
     if (caller < 0) {
         return;
     }
+    trust_settle();
     const struct bind_request *identity = identity_get();
     AUTO_BUFFER answer = {0};
     append_with_nul(&answer, identity == NULL ? "" : identity->sandbox_id);

@@ -13,7 +13,6 @@
 #include "boot/disk.h"
 #include "boot/root.h"
 #include "common/core/clock.h"
-#include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/random.h"
 #include "common/core/text.h"
@@ -107,10 +106,7 @@ static bool bind_guest(const struct bind_request *request, struct error *err)
         !take_identity(request, err)) {
         return false;
     }
-    /* A full disk must not keep a sandbox from starting. */
-    if (!trust_add(request->authority, err)) {
-        log_warn("%s", err->message);
-    }
+    trust_add_soon(request->authority);
     return workload_thaw(err);
 }
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/core/log.h"
+#include "common/core/loop.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 
@@ -26,6 +27,7 @@ enum {
     FOLDER_MODE = 0755,
     SUDO_RULE_MODE = 0440,
     BUNDLE_SIZE_MAX = 8 * MIB,
+    SOON_MS = 2, /* by then the answer to the create has left */
 };
 
 /* Debian's and Alpine's, Red Hat's, SUSE's, and OpenSSL's own. */
@@ -66,6 +68,8 @@ static struct {
     const char *bundles[COUNT_OF(known_bundles)]; /* each is another file */
     size_t bundle_count;
     char *certificate;
+    char *pending;
+    struct timer *timer;
 } trust;
 
 static bool write_text(const char *path, int flags, mode_t mode, const char *text)
@@ -169,6 +173,30 @@ bool trust_add(const char *certificate, struct error *err)
         }
     }
     return true;
+}
+
+void trust_settle(void)
+{
+    AUTO_FREE char *certificate = TAKE(trust.pending);
+    struct error err;
+    if (!trust_add(certificate, &err)) {
+        log_warn("%s", err.message);
+    }
+}
+
+static void on_due(void *context)
+{
+    trust_settle();
+}
+
+void trust_add_soon(const char *certificate)
+{
+    if (trust.timer == NULL) {
+        trust.timer = timer_new(on_due, NULL);
+    }
+    free(trust.pending);
+    trust.pending = text_copy(certificate == NULL ? "" : certificate);
+    timer_start(trust.timer, SOON_MS);
 }
 
 bool trust_remove(struct error *err)

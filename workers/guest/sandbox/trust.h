@@ -9,6 +9,13 @@ void trust_setup(void);
 /* Takes a certificate as PEM. An empty one, or the one that it has, changes nothing. */
 bool trust_add(const char *certificate, struct error *err);
 
+/* The same, off the path of a create: shortly, or at trust_settle if that is sooner. A failure is
+ * only logged, since a full disk must not keep a sandbox from starting. */
+void trust_add_soon(const char *certificate);
+
+/* Before anything that could look at the certificates. */
+void trust_settle(void);
+
 /* Takes the certificate out of the root again. */
 bool trust_remove(struct error *err);
 
