@@ -16,7 +16,7 @@ def measure(bench: Bench) -> Iterator[Result]:
     baseline = Timings()
     with bench.cluster(pool=0) as cluster:
         api = cluster.api
-        api.create(template=TEMPLATE).delete()
+        api.boot(TEMPLATE)
         for _ in range(max(2, bench.samples // 8)):
             with api.create(template=TEMPLATE) as fresh, baseline.sample():
                 assert fresh.exec(["python3", "-c", CODE]).stdout == b"3\n"

@@ -121,6 +121,15 @@ class Api:
         assert operation["state"] == "succeeded", operation
         return Sandbox(self, accepted.json["sandbox_id"])
 
+    def boot(self, template: str) -> None:
+        """Waits for a first boot that may outlast a request, as one with a start command can."""
+        accepted = self.post("/v1/sandboxes", {"template": template}).expect(202)
+        with Sandbox(self, accepted["sandbox_id"]) as first:
+            wait_until(
+                lambda: first.info()["state"] != "creating", template, 4 * DEADLINE_SECONDS, 1
+            )
+            assert first.info()["state"] == "running", first.info()
+
     def nodes(self) -> Any:
         return self.get("/v1/nodes").expect(200)["data"]
 

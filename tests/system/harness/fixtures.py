@@ -15,7 +15,6 @@ from .build import BIN, build_image
 from .cluster import Cluster
 from .fleet import Fleet
 from .network import isolate_network
-from .waiting import DEADLINE_SECONDS, wait_until
 
 _open_clusters: list[Cluster] = []
 
@@ -87,12 +86,8 @@ def api(cluster: Cluster) -> Api:
 
 @pytest.fixture(scope="session")
 def interpreter(api: Api) -> str:
-    """The interpreter's template, once it has booted, which under emulation takes a minute."""
     name = "code-interpreter-v1"
-    sandbox = Sandbox(api, api.post("/v1/sandboxes", {"template": name}).expect(202)["sandbox_id"])
-    with sandbox:
-        wait_until(lambda: sandbox.info()["state"] != "creating", "its boot", 2 * DEADLINE_SECONDS)
-        assert sandbox.info()["state"] == "running", sandbox.info()
+    api.boot(name)
     return name
 
 
