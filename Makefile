@@ -7,18 +7,21 @@ S3_SERVER := build/s3
 export WARREN_BUILD := $(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all setup run package test test-all test-kvm lint format bench clean configure python node-clients s3-server
+.PHONY: all programs setup run package test test-all test-kvm test-package lint format bench clean configure python node-clients s3-server
 
 all: configure
 	cmake --build $(BUILD)
 
+# Without the tests.
+programs: configure
+	cmake --build $(BUILD) --target installable
+
 setup: needs-all python node-clients s3-server
 
-run: needs-run all
+run: needs-run programs
 	@scripts/run $(BUILD)/bin/warren $(ARGS)
 
-package: needs-package configure
-	cmake --build $(BUILD) --target installable
+package: needs-package programs
 	umask 022 && cd $(BUILD) && cpack
 
 test: MARKERS := -m 'not slow'
@@ -28,6 +31,9 @@ test test-all: needs-test python node-clients s3-server all
 
 test-kvm: needs-test python all
 	scripts/kvm-host test -- $(ARGS)
+
+test-package: needs-test python all
+	tests/package/check $(ARGS)
 
 lint: needs-lint python configure
 	scripts/lint $(BUILD) $(VENV)

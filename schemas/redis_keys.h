@@ -43,6 +43,9 @@
  * worker that has seen a higher one shows that Redis was rolled back. */
 #define KEY_GENERATIONS "warren:generations"
 
+/* No key but a channel. While it has a subscriber, nothing is removed from the blob store. */
+#define CHANNEL_BACKUP "warren:backup"
+
 #include "redis_keys_network.h"
 
 /* ---- Written by gateways ---- */

@@ -2,7 +2,6 @@
 
 #include "agenda.h"
 #include "attempt.h"
-#include "common/blob/store.h"
 #include "common/core/clock.h"
 #include "common/core/log.h"
 #include "common/core/memory.h"
@@ -11,6 +10,7 @@
 #include "dispatch.h"
 #include "lanes.h"
 #include "schemas/redis_keys.h"
+#include "store/removal.h"
 #include "store/store.h"
 #include "webhooks.h"
 
@@ -118,7 +118,7 @@ static void expire(const char *id, struct job *job)
         job_erase(job->record);
     }
     AUTO_FREE char *prefix = text_format(BLOBS_OF_JOB, id);
-    blob_remove_all(prefix, on_blobs_removed, text_copy(id));
+    removal_of_prefix(prefix, on_blobs_removed, text_copy(id));
 }
 
 void endings_start(void)

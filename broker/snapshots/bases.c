@@ -1,13 +1,13 @@
 #include "bases.h"
 
 #include "catalog.h"
-#include "common/blob/store.h"
 #include "common/core/clock.h"
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
 #include "schemas/redis_keys.h"
+#include "store/removal.h"
 #include "store/store.h"
 
 struct base {
@@ -90,7 +90,7 @@ static void remove_object(void *context)
 {
     struct base *base = context;
     AUTO_FREE char *key = text_format(BASE_BLOB, base->record->object);
-    blob_remove(key, on_removed, base);
+    removal_of_object(key, on_removed, base);
 }
 
 static void mark_named(void)

@@ -14,6 +14,7 @@
 #include "common/core/text.h"
 #include "operations.h"
 #include "rules/lifecycle.h"
+#include "store/removal.h"
 #include "store/store.h"
 #include "upload.h"
 
@@ -137,7 +138,7 @@ static void remove_copies(void *context)
     }
     if (record->upload_begun) {
         AUTO_FREE char *key = text_format(SNAPSHOT_BLOB, record->description.id);
-        blob_remove(key, on_removed, snapshot);
+        removal_of_object(key, on_removed, snapshot);
     } else {
         on_removed(snapshot, NULL);
     }

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-#include "common/blob/store.h"
 #include "common/core/clock.h"
 #include "common/core/log.h"
 #include "common/core/memory.h"
@@ -11,6 +10,7 @@
 #include "common/host/digest.h"
 #include "common/host/settings.h"
 #include "schemas/redis_keys.h"
+#include "store/removal.h"
 #include "store/store.h"
 
 enum {
@@ -171,7 +171,7 @@ static void on_removed(void *context, const struct error *err)
 
 static void remove_going(void *context)
 {
-    blob_remove(going->key, on_removed, NULL);
+    removal_of_object(going->key, on_removed, NULL);
 }
 
 static void remove_next(void)

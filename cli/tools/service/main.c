@@ -28,7 +28,7 @@
 #define KEY_DIGEST_FILE "/run/warren/first-key.env"
 
 enum {
-    POLL_MS = 500,
+    POLL_MS = 1000,
     PRIVATE_FILE = 0600,
     STATUS_BAD_SETTINGS = 2,
 };
