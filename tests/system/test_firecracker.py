@@ -107,7 +107,7 @@ link = socket.socket({int(socket.AF_VSOCK)})
 link.connect((1, 1))
 print(link.recv(1))
 """
-    assert shared_sandbox.exec(["modprobe", "vsock_loopback"], user="root").exit_code == 0
+    shared_sandbox.sh("$(cat /proc/sys/kernel/modprobe) vsock_loopback", user="root")
     assert shared_sandbox.exec(["python3", "-S", "-c", script]).stdout == b"b''\n"
 
 
