@@ -270,6 +270,20 @@ def test_an_update_cuts_what_it_forbids_and_no_more(egress):
         assert kept.recv(1) == b"\0"
 
 
+@pytest.mark.parametrize("port", [7, 22], ids=["at once", "after a greeting"])
+def test_an_update_to_a_list_of_names_cuts_http_that_was_relayed_unread(egress, port):
+    request = b"GET / HTTP/1.1\r\nHost: shell.test\r\n\r\n"
+    guest = egress.attach(allow("shell.test"))
+    stand_in = guest.ask("shell.test").addresses[0]
+    guest.update(OPEN)
+    with greeted(guest, stand_in) if port == 22 else guest.connect(stand_in, port) as connection:
+        connection.sendall(request)
+        assert connection.makefile("rb").read(len(request)) == request
+        guest.update(allow("shell.test"))
+        assert guest.log()[-1]["rule"] == "inspection"
+        assert read_all(connection) == b""
+
+
 def test_stand_ins_and_the_log_outlast_the_daemon_and_the_host(make_egress):
     egress = make_egress()
     policy = allow("shell.test", "*.shells.test")

@@ -152,6 +152,10 @@ bool flow_may_relay(const struct flow *flow, struct verdict *verdict)
     if (flow->protocol == EGRESS_TLS && flow_inspects(flow)) {
         return verdict_refuse(verdict, "inspection", "TLS to this host must be inspected");
     }
+    if (flow->protocol == EGRESS_HTTP && flow->route.is_by_name &&
+        policy_reads_requests(flow_policy(flow))) {
+        return verdict_refuse(verdict, "inspection", "each HTTP request to this host must be read");
+    }
     /* Web servers there may read requests into bytes that look like none. */
     if (flow->protocol == EGRESS_TCP && flow->route.is_by_name && flow_is_on_web_port(flow) &&
         flow_inspects(flow)) {

@@ -41,9 +41,12 @@ enum screening screen_relayed(struct flow *flow, struct bytes sent, size_t *pass
         sniff.kind = SNIFFED_MALFORMED;
     }
     *passed = sent.size;
-    if (sniff.kind == SNIFFED_HTTP && policy_reads_requests(flow_policy(flow))) {
-        verdict_refuse(verdict, "protocol", "an HTTP request came too late to be read");
-        return SCREEN_REFUSED;
+    if (sniff.kind == SNIFFED_HTTP) {
+        flow->protocol = EGRESS_HTTP; /* a later policy may have to read it */
+        if (policy_reads_requests(flow_policy(flow))) {
+            verdict_refuse(verdict, "protocol", "an HTTP request came too late to be read");
+            return SCREEN_REFUSED;
+        }
     }
     bool is_clear = screen_opening(flow, &sniff, verdict) &&
                     (sniff.kind != SNIFFED_TLS || screen_tls(flow, &sniff, prelude > 0, verdict));
