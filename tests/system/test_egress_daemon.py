@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import queue
 import socket
 import ssl
 import threading
@@ -15,6 +16,7 @@ import pytest
 from harness import dns, wait_until
 from harness.internet import HOST_ADDRESS
 from harness.lone_egress import Guest, LoneEgress
+from harness.waiting import DEADLINE_SECONDS
 
 OPEN = {"allow_by_default": True}
 NO_INSPECTION = 3
@@ -345,6 +347,24 @@ def test_limits(egress):
         guest.update(allow("shell.test", limits={"idle_ms": 50}))
         assert read_all(connection) == b""
     assert "idle" in guest.log()[-1]["reason"]
+
+
+@pytest.mark.parametrize("waits", [False, True], ids=["at once", "after a greeting"])
+def test_first_bytes_wait_for_bandwidth_too(egress, internet, waits):
+    size, arrived = 10_000, queue.Queue()
+
+    def sink(peer):
+        peer.sendall(b"greeting\n" * waits)
+        arrived.put(len(peer.makefile("rb").read(size)))
+
+    internet.serve(internet.host("sink.test"), 22, sink)
+    guest = egress.attach(allow("sink.test", limits={"bytes_per_second": 10 * size}))
+    began = time.monotonic()
+    for _ in range(10):
+        with greeted(guest, "sink.test") if waits else guest.connect("sink.test", 22) as connection:
+            connection.sendall(bytes(size))
+            assert arrived.get(timeout=DEADLINE_SECONDS) == size
+    assert time.monotonic() - began > 0.5  # a least time, as above
 
 
 def test_a_greedy_sandbox_leaves_descriptors_for_others(shell, internet, tmp_path):

@@ -58,6 +58,7 @@ void flow_carry(struct flow *flow, const struct carrier *carrier, void *context)
 {
     flow->carrier = carrier;
     flow->context = context;
+    flow->awaits_allowance = false; /* that was the last carrier's wait */
 }
 
 void flow_end(struct flow *flow)

@@ -205,6 +205,10 @@ static void take_first_bytes(struct opening *self, bool has_ended)
 static void on_readable(void *context, int events)
 {
     struct opening *self = context;
+    if (flow_allowance(self->flow) == 0) {
+        watch_set(self->watch, 0);
+        return;
+    }
     size_t room = MIN(READ_SIZE, SNIFF_SIZE_MAX - self->first.size);
     ssize_t size = recv(self->fd, buffer_reserve(&self->first, room), room, 0);
     if (size < 0) {
@@ -218,9 +222,19 @@ static void on_readable(void *context, int events)
     take_first_bytes(self, size == 0);
 }
 
+/* It reads at once, before other flows take the allowance. */
+static void on_allowance(void *context)
+{
+    struct opening *self = context;
+    if (!self->is_known) {
+        watch_set(self->watch, WATCH_READ);
+        on_readable(self, WATCH_READ);
+    }
+}
+
 void opening_start(struct flow *flow, int fd)
 {
-    static const struct carrier carrier = {advance, advance, abandon};
+    static const struct carrier carrier = {advance, on_allowance, abandon};
     struct opening *self = NEW(struct opening);
     self->flow = flow;
     self->fd = fd;

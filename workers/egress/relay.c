@@ -147,14 +147,17 @@ static bool read_first(struct relay *self)
 static bool pump(struct side *from)
 {
     struct relay *self = from->relay;
-    if (from == &self->guest && (self->is_screening || self->first.size > 0)) {
-        return from->carried < self->passed ? send_first(self) : read_first(self);
+    if (from == &self->guest && from->carried < self->passed) {
+        return send_first(self);
     }
     from->is_blocked = false;
     size_t allowance = flow_allowance(self->flow);
     if (allowance == 0) {
         self->is_throttled = true;
         return true;
+    }
+    if (from == &self->guest && self->is_screening) {
+        return read_first(self);
     }
     ssize_t size = recv(from->fd, space, MIN(allowance, sizeof(space)), MSG_PEEK);
     if (size <= 0) {
