@@ -83,6 +83,22 @@ static bool check_inspected(const struct egress_policy *policy, const struct egr
     return true;
 }
 
+bool policy_header_overrides_method(const char *name)
+{
+    static const char *const overrides[] = {
+        "x-http-method",
+        "x-http-method-override",
+        "x-method-override",
+        NULL,
+    };
+    /* CGI and its heirs give a hyphen and an underscore the same name. */
+    AUTO_FREE char *folded = text_copy(name);
+    for (char *letter = folded; *letter != '\0'; letter++) {
+        *letter = (char)(*letter == '_' ? '-' : tolower((unsigned char)*letter));
+    }
+    return text_is_one_of(folded, overrides);
+}
+
 static bool check_header(const struct credential_header *header, struct error *err)
 {
     static const char *const reserved[] = {
@@ -104,10 +120,12 @@ static bool check_header(const struct credential_header *header, struct error *e
         return error_set(err, ERR_INVALID, "`%.64s` is not a header's name",
                          header->name != NULL ? header->name : "");
     }
+    bool is_reserved = policy_header_overrides_method(header->name); /* past a ceiling's methods */
     for (size_t i = 0; i < COUNT_OF(reserved); i++) {
-        if (strcasecmp(header->name, reserved[i]) == 0) {
-            return error_set(err, ERR_INVALID, "the header `%s` cannot be set", header->name);
-        }
+        is_reserved = is_reserved || strcasecmp(header->name, reserved[i]) == 0;
+    }
+    if (is_reserved) {
+        return error_set(err, ERR_INVALID, "the header `%s` cannot be set", header->name);
     }
     for (size_t i = 0; i < header->parts.count; i++) {
         if (!fits_a_header(header->parts.items[i].text)) {

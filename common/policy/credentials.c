@@ -91,19 +91,26 @@ static bool apply(const struct egress_binding *binding, const struct credential_
     return true;
 }
 
+static bool covers(const struct credential_rule *rule, struct question question, const char *method)
+{
+    /* Both have the origin send the request's headers back. */
+    if (strcasecmp(method, "TRACE") == 0 || strcasecmp(method, "TRACK") == 0) {
+        return false;
+    }
+    struct matcher matcher = matcher_of(&rule->match);
+    question.method = method;
+    return match_destination(&matcher, &question, true) == MATCH_YES &&
+           match_traffic(&rule->match, &question, true) == MATCH_YES;
+}
+
 bool policy_inject(const struct policy *policy, const struct question *question,
                    struct injection *injection, struct error *err)
 {
-    /* Both have the origin send the request's headers back. */
-    if (strcasecmp(question->method, "TRACE") == 0 || strcasecmp(question->method, "TRACK") == 0) {
-        return true;
-    }
     const struct egress_binding *binding = policy_binding(policy);
     for (size_t i = 0; i < binding->policy.credentials.count; i++) {
         const struct credential_rule *rule = &binding->policy.credentials.items[i];
-        struct matcher matcher = matcher_of(&rule->match);
-        if (match_destination(&matcher, question, true) != MATCH_YES ||
-            match_traffic(&rule->match, question, true) != MATCH_YES) {
+        if (!covers(rule, *question, question->method) ||
+            (question->override != NULL && !covers(rule, *question, question->override))) {
             continue;
         }
         if (!apply(binding, rule, question->name, injection, err)) {

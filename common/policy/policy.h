@@ -33,6 +33,9 @@ bool policy_check_secret(const struct egress_secret *secret, struct error *err);
 /* Whether `pattern`, a name or a wildcard, covers `name`, which may be a wildcard too. */
 bool policy_name_matches(const char *pattern, const char *name);
 
+/* Whether many frameworks take a request's method from the header of that name. */
+bool policy_header_overrides_method(const char *name);
+
 /* ---- Decisions ---- */
 
 /* A binding, ready to be asked. */
@@ -65,7 +68,8 @@ struct question {
     uint16_t port;
     enum traffic traffic;
     const char *method;
-    const char *target; /* as it was sent: percent-encoded, with any query */
+    const char *target;   /* as it was sent: percent-encoded, with any query */
+    const char *override; /* for policy_inject: the method that a header names instead, or NULL */
 };
 
 struct verdict {

@@ -171,6 +171,9 @@ def test_a_failing_origin_gives_a_502_with_the_cause(world, host, path, cause):
         "DELETE /kept HTTP/1.1\r\nHost: one.test",
         "DELETE /a/../kept HTTP/1.1\r\nHost: one.test",
         "POST /kept HTTP/1.1\r\nHost: one.test\r\nX-HTTP-Method-Override: DELETE",
+        "POST /kept HTTP/1.1\r\nHost: one.test\r\nX_HTTP_Method_Override: DELETE",
+        "POST /kept HTTP/1.1\r\nHost: one.test\r\nX-HTTP-Method-Override: DELETE, GET",
+        "POST /kept HTTP/1.1\r\nHost: one.test\r\nX-HTTP-Method: PUT\r\nX-Method-Override: GET",
     ],
 )
 def test_a_later_request_is_refused_on_its_own_merits(world, head):

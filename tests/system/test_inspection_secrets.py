@@ -44,10 +44,11 @@ def test_a_secret_goes_only_where_its_rule_says(world):
     with world.client("one.test") as client:
         client.get("/v1/a", headers={"connection": "authorization"})
         client.request("TRACE", "/v1/a")
+        client.post("/v1/a", headers={"x-http-method-override": "TRACE"})
         client.get("/v10")
     with world.client("two.test") as client:
         client.get("/v1/a", headers={"accept-encoding": "br"})
-    assert sent_to(world, "one.test") == [[f"Bearer {SECRET}"], [], []]
+    assert sent_to(world, "one.test") == [[f"Bearer {SECRET}"], [], [], []]
     assert sent_to(world, "two.test") == [[]]
     assert world.requests("two.test")[0].headers["accept-encoding"] == "br"
 

@@ -123,10 +123,11 @@ bool flow_judge(struct flow *flow, const char *host, const char *method, const c
     return route_judge(&flow->route, flow_policy(flow), question, verdict);
 }
 
-bool flow_inject(struct flow *flow, const char *method, const char *target,
+bool flow_inject(struct flow *flow, const char *method, const char *override, const char *target,
                  struct injection *injection, struct error *err)
 {
     struct question question = ask_about_request(flow, method, target);
+    question.override = override;
     return flow->protocol != EGRESS_HTTPS ||
            policy_inject(flow_policy(flow), &question, injection, err);
 }

@@ -45,8 +45,8 @@ const struct policy *flow_policy(const struct flow *flow);
 bool flow_judge(struct flow *flow, const char *host, const char *method, const char *target,
                 struct verdict *verdict);
 
-/* policy_inject for an allowed request. Without TLS it gives no headers. */
-bool flow_inject(struct flow *flow, const char *method, const char *target,
+/* policy_inject for an allowed request. `override` may be NULL. Without TLS it gives no headers. */
+bool flow_inject(struct flow *flow, const char *method, const char *override, const char *target,
                  struct injection *injection, struct error *err);
 
 /* `fd` is the callback's to close: connected to the origin, through any proxy, and not blocking.

@@ -210,6 +210,25 @@ static void sets_credentials_only_where_they_belong(void **state)
     assert_int_equal(err.code, ERR_UNAVAILABLE);
 }
 
+static size_t count_injected(const char *method, const char *override)
+{
+    struct injection injection = {0};
+    struct question question = {"a.test", .port = 443, REQUEST(method, "/"), .override = override};
+    assert_true(policy_inject(policy, &question, &injection, &err));
+    size_t count = injection.count;
+    injection_free(&injection);
+    return count;
+}
+
+static void a_credential_must_cover_the_method_that_a_header_names(void **state)
+{
+    BIND(.policy.credentials = CREDENTIALS(
+             {{.host = "a.test", .methods = WORDS("GET", "POST")}, HEADER("a", {"plain"})}));
+    assert_int_equal(count_injected("POST", "GET"), 1);
+    assert_int_equal(count_injected("POST", "DELETE"), 0);
+    assert_int_equal(count_injected("DELETE", "GET"), 0);
+}
+
 static void names_what_is_wrong_with_a_policy(void **state)
 {
     static struct egress_rule too_many[EGRESS_RULES_MAX + 1];
@@ -232,6 +251,8 @@ static void names_what_is_wrong_with_a_policy(void **state)
         {{.rules = {too_many, COUNT_OF(too_many)}}, "rules"},
         {{.credentials = CREDENTIALS({{.host = "192.0.2.1"}})}, "a name or a wildcard"},
         {{.credentials = CREDENTIALS({{.host = "a.test"}, HEADER("Host", {"b"})})}, "`Host`"},
+        {{.credentials = CREDENTIALS({{.host = "a.test"}, HEADER("X-HTTP-Method", {"PUT"})})},
+         "`X-HTTP-Method`"},
         {{.credentials = CREDENTIALS({{.host = "a.test"}, HEADER("a", {"b\r\nc: d"})})}, "control"},
         {{.proxy = {"proxy.test"}}, "port"},
     };
@@ -257,6 +278,7 @@ int main(void)
         cmocka_unit_test(a_ceiling_must_allow_too),
         cmocka_unit_test(inspects_what_names_and_credentials_need),
         cmocka_unit_test(sets_credentials_only_where_they_belong),
+        cmocka_unit_test(a_credential_must_cover_the_method_that_a_header_names),
         cmocka_unit_test(names_what_is_wrong_with_a_policy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

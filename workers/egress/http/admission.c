@@ -5,14 +5,7 @@
 
 #include "common/core/memory.h"
 #include "common/core/text.h"
-
-/* Many frameworks take the method from these. */
-static const char *const METHOD_HEADERS[] = {
-    "x-http-method",
-    "x-http-method-override",
-    "x-method-override",
-    NULL,
-};
+#include "common/http/headers.h"
 
 /* Without port, brackets or final dot. NULL if it is malformed, or has another port. */
 static char *host_of(const char *authority, uint16_t port)
@@ -57,6 +50,29 @@ bool admission_refuses_tunnel(const struct http_request *asked, struct verdict *
     return true;
 }
 
+const char *admission_override(const struct http_request *asked)
+{
+    for (size_t i = 0; i < asked->header_count; i++) {
+        if (policy_header_overrides_method(asked->headers[i].name)) {
+            return asked->headers[i].value;
+        }
+    }
+    return NULL;
+}
+
+/* Origins differ on which method of a list counts, or of several headers. */
+static bool check_override(const struct http_request *asked, const char *override,
+                           struct verdict *verdict)
+{
+    bool is_one = header_is_token(bytes_of_text(override));
+    for (size_t i = 0; is_one && i < asked->header_count; i++) {
+        is_one = !policy_header_overrides_method(asked->headers[i].name) ||
+                 text_equal(asked->headers[i].value, override);
+    }
+    return is_one || verdict_refuse(verdict, INSPECTION_RULE,
+                                    "headers that override the method must name exactly one");
+}
+
 bool admission_judge(const struct session *session, const struct http_request *asked,
                      const char *target, struct verdict *verdict)
 {
@@ -70,10 +86,11 @@ bool admission_judge(const struct session *session, const struct http_request *a
             !judge(session, header->value, asked->method, target, verdict)) {
             return false;
         }
-        if (text_is_one_of(header->name, METHOD_HEADERS) &&
-            !judge(session, asked->host, header->value, target, verdict)) {
-            return false;
-        }
+    }
+    const char *override = admission_override(asked);
+    if (override != NULL && !(check_override(asked, override, verdict) &&
+                              judge(session, asked->host, override, target, verdict))) {
+        return false;
     }
     return judge(session, asked->host, asked->method, target, verdict);
 }

@@ -12,5 +12,8 @@
 bool admission_judge(const struct session *session, const struct http_request *asked,
                      const char *target, struct verdict *verdict);
 
+/* The method that a header names in place of the request's own, or NULL. */
+const char *admission_override(const struct http_request *asked);
+
 /* If the request, which may lack any part, is for a tunnel: fills the verdict. */
 bool admission_refuses_tunnel(const struct http_request *asked, struct verdict *verdict);

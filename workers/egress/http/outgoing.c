@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "admission.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "wide_range.h"
@@ -114,7 +115,8 @@ bool outgoing_build(const struct session *session, const struct http_request *as
                     struct error *err)
 {
     struct injection *injection = &outgoing->injection;
-    if (!flow_inject(session->flow, asked->method, target, injection, err)) {
+    if (!flow_inject(session->flow, asked->method, admission_override(asked), target, injection,
+                     err)) {
         return false;
     }
     mask_secrets(session, mask);

@@ -258,8 +258,8 @@ static void on_origin(void *context, struct http_upstream *upstream, const struc
 static bool has_credentials(const struct request *request, struct error *err)
 {
     struct injection injection __attribute__((cleanup(injection_free))) = {0};
-    return flow_inject(request->session->flow, request->asked->method, request->target, &injection,
-                       err);
+    return flow_inject(request->session->flow, request->asked->method,
+                       admission_override(request->asked), request->target, &injection, err);
 }
 
 static bool judge(struct request *request)
