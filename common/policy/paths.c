@@ -10,6 +10,9 @@
 enum {
     DECODINGS_MAX = 4,
     ESCAPE_SIZE = 3,
+    /* Past these a path is doubtful unread, so that a guest cannot make each rule costly. */
+    READ_SIZE_MAX = 8192,
+    READ_SEGMENTS_MAX = 256,
 };
 
 /* Decodes in place, and passes over what is no escape. Returns whether there was one. */
@@ -53,6 +56,9 @@ static bool has_disguise(const char *path)
 /* The path as the most forgiving origin reads it, or NULL if it might lead anywhere. */
 static char *fold(const char *raw)
 {
+    if (strlen(raw) > READ_SIZE_MAX) {
+        return NULL;
+    }
     AUTO_FREE char *path = text_copy(raw);
     for (int round = 0; decode_leniently(path); round++) {
         if (round == DECODINGS_MAX) {
@@ -64,7 +70,10 @@ static char *fold(const char *raw)
     }
     AUTO_BUFFER folded = {0};
     char *rest = path;
-    while (rest != NULL) {
+    for (int count = 0; rest != NULL; count++) {
+        if (count > READ_SEGMENTS_MAX) {
+            return NULL;
+        }
         char *segment = strsep(&rest, "/\\");
         size_t size = strcspn(segment, ";?#");
         if (strspn(segment, ". ") >= size && memmem(segment, size, "..", 2) != NULL) {
@@ -129,8 +138,11 @@ static char *without_query(const char *target)
 bool path_is_surely_under(const char *prefix, const char *target)
 {
     AUTO_FREE char *path = without_query(target);
+    if (strlen(path) > READ_SIZE_MAX || !begins_with_segments(prefix, path)) {
+        return false;
+    }
     AUTO_FREE char *folded = fold(path);
-    return folded != NULL && strchr(path, '#') == NULL && begins_with_segments(prefix, path);
+    return folded != NULL && strchr(path, '#') == NULL;
 }
 
 /* Whether the literal segments of `prefix` come in order, where * stands for any number of them:
@@ -191,6 +203,10 @@ bool path_check_prefix(const char *prefix, struct error *err)
     const char *fault = NULL;
     if (strlen(prefix) > EGRESS_PATH_MAX) {
         return error_set(err, ERR_INVALID, "a path may have at most %d bytes", EGRESS_PATH_MAX);
+    }
+    if (count_slashes(prefix) > READ_SEGMENTS_MAX) {
+        return error_set(err, ERR_INVALID, "a path may have at most %d segments",
+                         READ_SEGMENTS_MAX);
     }
     if (prefix[0] != '/') {
         fault = "must begin with a slash";

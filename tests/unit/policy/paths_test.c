@@ -1,5 +1,6 @@
 #include "common/policy/paths.h"
 
+#include "common/core/buffer.h"
 #include "common/core/memory.h"
 #include "unit.h"
 
@@ -77,6 +78,26 @@ static void places_each_path(void **state)
     }
 }
 
+static void assert_read_up_to(const char *start, const char *piece, int most)
+{
+    AUTO_BUFFER path = {0};
+    buffer_append_text(&path, start);
+    for (int i = 0; i < most; i++) {
+        buffer_append_text(&path, piece);
+    }
+    assert_true(path_is_surely_under("/v1", buffer_text(&path)));
+    assert_false(path_might_be_under("/v2", buffer_text(&path)));
+    buffer_append_text(&path, piece);
+    assert_false(path_is_surely_under("/v1", buffer_text(&path)));
+    assert_true(path_might_be_under("/v2", buffer_text(&path)));
+}
+
+static void a_huge_path_is_doubtful(void **state)
+{
+    assert_read_up_to("/v1/", "a", 8192 - 4);
+    assert_read_up_to("/v1", "/a", 256 - 1);
+}
+
 static void refuses_prefixes_that_could_mislead(void **state)
 {
     static const char *const cases[] = {"v1",    "/a//b",   "/a/../b", "/a/./b", "/a/.", "/a?b",
@@ -93,6 +114,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(places_each_path),
+        cmocka_unit_test(a_huge_path_is_doubtful),
         cmocka_unit_test(refuses_prefixes_that_could_mislead),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
