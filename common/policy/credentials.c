@@ -87,6 +87,12 @@ static bool apply(const struct egress_binding *binding, const struct credential_
         injection->headers =
             memory_resize(injection->headers, (injection->count + 1) * sizeof(*injection->headers));
         injection->headers[injection->count++] = (struct injected_header){header->name, value};
+        injection->size += strlen(value);
+        if (injection->size > CREDENTIALS_SIZE_MAX) {
+            return error_set(err, ERR_FORBIDDEN,
+                             "the headers that the policy sets have over %d bytes",
+                             CREDENTIALS_SIZE_MAX);
+        }
     }
     return true;
 }

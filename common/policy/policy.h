@@ -110,6 +110,12 @@ bool policy_reads_addresses(const struct policy *policy);
 
 /* ---- Credentials ---- */
 
+enum {
+    /* Of the values set in one request, and of the secrets for one host: no origin takes more, and
+     * each request in flight has copies. */
+    CREDENTIALS_SIZE_MAX = 64 * 1024,
+};
+
 struct injected_header {
     const char *name; /* the policy's */
     char *value;
@@ -119,11 +125,12 @@ struct injected_header {
 struct injection {
     struct injected_header *headers;
     size_t count;
+    size_t size; /* of their values */
 };
 
 /* The headers to set on a request, which must go over TLS verified for the question's name. TRACE
  * gets none. Fails, with none, with ERR_FORBIDDEN if a secret is missing or bound to other hosts,
- * and with ERR_UNAVAILABLE while secrets are withheld. */
+ * or if the values are too large; and with ERR_UNAVAILABLE while secrets are withheld. */
 bool policy_inject(const struct policy *policy, const struct question *question,
                    struct injection *injection, struct error *err);
 

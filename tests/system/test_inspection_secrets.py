@@ -70,6 +70,23 @@ def test_a_request_that_cannot_have_its_secret_is_not_sent(world, binding, statu
     assert not world.requests("one.test")
 
 
+@pytest.mark.parametrize(
+    ("names", "path", "words"),
+    [("aaaaa", "/", "headers that the policy sets"), ("abcde", "/other", "secrets for one.test")],
+)
+def test_what_a_request_holds_of_secrets_is_bounded(world, names, path, words):
+    header = {"name": "x-key", "parts": [{"secret": name} for name in names]}
+    credential = {"match": {"host": "one.test", "path": path}, "headers": [header]}
+    world.guest.update(
+        {"rules": [{"allow": True, "host": "one.test"}], "credentials": [credential]},
+        secrets=[{"name": name, "value": name * 16384} for name in set(names)],
+    )
+    with world.client("one.test") as client:
+        answer = client.get("/")
+    assert answer.status_code == 403
+    assert f"{words} have over 65536 bytes" in answer.text
+
+
 @pytest.mark.parametrize(("guest_version", "host"), MIXES)
 def test_an_echo_is_masked(world, guest_version, host):
     with world.client(host, guest_version) as client:

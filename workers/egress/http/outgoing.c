@@ -39,20 +39,35 @@ static bool rule_uses(const struct credential_rule *rule, const char *secret)
     return false;
 }
 
-static void mask_secrets(const struct session *session, struct mask *mask)
+static bool may_be_sent(const struct credential_rule_list *rules, const char *secret,
+                        const char *host)
 {
-    const struct egress_binding *binding = policy_binding(flow_policy(session->flow));
-    for (size_t i = 0; i < binding->policy.credentials.count; i++) {
-        const struct credential_rule *rule = &binding->policy.credentials.items[i];
-        if (!policy_name_matches(rule->match.host, session->host)) {
-            continue;
-        }
-        for (size_t j = 0; j < binding->secrets.count; j++) {
-            if (rule_uses(rule, binding->secrets.items[j].name)) {
-                mask_add(mask, binding->secrets.items[j].value);
-            }
+    for (size_t i = 0; i < rules->count; i++) {
+        if (policy_name_matches(rules->items[i].match.host, host) &&
+            rule_uses(&rules->items[i], secret)) {
+            return true;
         }
     }
+    return false;
+}
+
+static bool mask_secrets(const struct session *session, struct mask *mask, struct error *err)
+{
+    const struct egress_binding *binding = policy_binding(flow_policy(session->flow));
+    size_t size = 0;
+    for (size_t i = 0; i < binding->secrets.count; i++) {
+        const struct egress_secret *secret = &binding->secrets.items[i];
+        if (!may_be_sent(&binding->policy.credentials, secret->name, session->host)) {
+            continue;
+        }
+        size += strlen(secret->value);
+        if (size > CREDENTIALS_SIZE_MAX) {
+            return error_set(err, ERR_FORBIDDEN, "the policy's secrets for %s have over %d bytes",
+                             session->host, CREDENTIALS_SIZE_MAX);
+        }
+        mask_add(mask, secret->value);
+    }
+    return true;
 }
 
 static void add_header(struct outgoing *outgoing, const char *name, const char *value)
@@ -116,10 +131,10 @@ bool outgoing_build(const struct session *session, const struct http_request *as
 {
     struct injection *injection = &outgoing->injection;
     if (!flow_inject(session->flow, asked->method, admission_override(asked), target, injection,
-                     err)) {
+                     err) ||
+        !mask_secrets(session, mask, err)) {
         return false;
     }
-    mask_secrets(session, mask);
     outgoing->authority =
         text_is_empty(asked->host) ? own_authority(session) : text_copy(asked->host);
     outgoing->headers =

@@ -15,7 +15,8 @@ struct outgoing {
 };
 
 /* Takes the secrets as they are now, and adds to `mask` all that the policy can send this host: any
- * of its replies might show one. Fails as flow_inject does. The caller frees it even then. */
+ * of its replies might show one. Fails as flow_inject does, also if those are too large. The caller
+ * frees it even then. */
 bool outgoing_build(const struct session *session, const struct http_request *asked,
                     const char *target, struct mask *mask, struct outgoing *outgoing,
                     struct error *err);
