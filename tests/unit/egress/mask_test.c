@@ -80,6 +80,14 @@ static void masks_the_rest_of_a_secret_whose_start_was_released(void **state)
     assert_string_equal(rest, "*******!\n");
 }
 
+static void finds_a_value_that_has_lost_its_blanks(void **state)
+{
+    AUTO_MASK mask = {0};
+    mask_add(&mask, " pasted-key\t ");
+    AUTO_FREE char *text = mask_text(&mask, "[pasted-key]");
+    assert_string_equal(text, "[**********]");
+}
+
 static void leaves_short_values_alone(void **state)
 {
     AUTO_MASK mask = {0};
@@ -127,6 +135,7 @@ int main(void)
         cmocka_unit_test(holds_back_no_whole_line),
         cmocka_unit_test(what_is_held_back_does_not_confirm_a_guess),
         cmocka_unit_test(masks_the_rest_of_a_secret_whose_start_was_released),
+        cmocka_unit_test(finds_a_value_that_has_lost_its_blanks),
         cmocka_unit_test(leaves_short_values_alone),
         cmocka_unit_test(finds_where_messages_end),
     };

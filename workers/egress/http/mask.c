@@ -6,6 +6,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/encoding.h"
+#include "common/http/headers.h"
 #include "common/http/url.h"
 
 enum {
@@ -69,11 +70,8 @@ static void add_base64(struct mask *mask, const char *secret, size_t offset)
     wipe(shifted);
 }
 
-void mask_add(struct mask *mask, const char *secret)
+static void add_spellings(struct mask *mask, const char *secret)
 {
-    if (strlen(secret) < MASKED_SIZE_MIN) {
-        return;
-    }
     add_pattern(mask, text_copy(secret));
     add_pattern(mask, url_encode(secret));
     add_pattern(mask, escape(secret, "\"\\"));
@@ -81,6 +79,16 @@ void mask_add(struct mask *mask, const char *secret)
     for (size_t offset = 0; offset < BASE64_GROUP; offset++) {
         add_base64(mask, secret, offset);
     }
+}
+
+void mask_add(struct mask *mask, const char *secret)
+{
+    /* An origin drops the blanks around a header's value, and so would not echo them. */
+    char *trimmed = text_of_bytes(header_trim(bytes_of_text(secret)));
+    if (strlen(trimmed) >= MASKED_SIZE_MIN) {
+        add_spellings(mask, trimmed);
+    }
+    wipe(trimmed);
 }
 
 /* `copy` is of the last `size` bytes of `text`. */
