@@ -10,6 +10,8 @@
 enum {
     STREAM_WINDOW = MIB,
     STATUS_MAX = 599,
+    /* nghttp2 keeps a cancelled call's head for as long as the server would have no room for it. */
+    CANCELLED_MAX = 32,
     OWN_FIELDS_MAX = 7, /* those that `start` adds to a request's headers */
 };
 
@@ -28,6 +30,7 @@ struct http2_upstream {
     struct connection *connection;
     nghttp2_session *framer;
     TAILQ_HEAD(, stream) streams;
+    size_t cancelled_count; /* of those streams */
     bool has_served;
 };
 
@@ -110,6 +113,8 @@ static void remove_stream(struct stream *stream, const struct error *err)
 {
     if (stream->call != NULL) {
         call_release(stream->call, err);
+    } else {
+        stream->http->cancelled_count--;
     }
     TAILQ_REMOVE(&stream->http->streams, stream, link);
     buffer_free(&stream->unsent);
@@ -186,6 +191,7 @@ static void on_cancel(void *context)
 {
     struct stream *stream = context;
     stream->call = NULL;
+    stream->http->cancelled_count++;
     buffer_free(&stream->unsent);
     stream->request_ended = false; /* so that what was sent cannot pass for all of it */
     nghttp2_submit_rst_stream(stream->http->framer, NGHTTP2_FLAG_NONE, stream->id, NGHTTP2_CANCEL);
@@ -195,7 +201,8 @@ static void on_cancel(void *context)
 static bool can_call(const void *session)
 {
     const struct http2_upstream *http = session;
-    return nghttp2_session_check_request_allowed(http->framer);
+    return http->cancelled_count < CANCELLED_MAX &&
+           nghttp2_session_check_request_allowed(http->framer);
 }
 
 /* Returns the stream's id, or a negative error. */

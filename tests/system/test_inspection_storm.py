@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import h2.connection
+import h2.events
 
 from harness.waiting import wait_until
 from inspection_world import shared_world as shared_world
@@ -81,3 +82,36 @@ def test_nothing_is_left_after_a_storm(world):
     world.bind(limits={"connections": 1})
     with world.client("two.test", "2") as client:
         assert client.get("/").status_code == 200
+
+
+def test_cancelled_requests_do_not_pile_up_behind_a_full_origin(world):
+    room_at_the_origin = 100
+    codec = h2.connection.H2Connection()
+    codec.initiate_connection()
+
+    def ask(path):
+        stream = codec.get_next_available_stream_id()
+        head = {":method": "GET", ":scheme": "https", ":authority": "two.test", ":path": path}
+        codec.send_headers(stream, list(head.items()), end_stream=True)
+        return stream
+
+    def exchange_until(kind):
+        guest.sendall(codec.data_to_send())
+        while not any(isinstance(event, kind) for event in codec.receive_data(guest.recv(65536))):
+            pass
+
+    with world.tls("two.test", "h2") as guest:
+        ask("/")
+        exchange_until(h2.events.StreamEnded)  # so the gateway knows the origin's limit
+        for _ in range(room_at_the_origin):
+            ask("/never")
+        guest.sendall(codec.data_to_send())
+        wait_until(lambda: len(world.requests("two.test")) > room_at_the_origin)
+        for _ in range(64):
+            stream = ask("/never")
+            codec.ping(bytes(8))
+            exchange_until(h2.events.PingAckReceived)
+            codec.reset_stream(stream)
+        ask("/")
+        exchange_until(h2.events.StreamEnded)
+    assert len({request.writer for request in world.requests("two.test")}) == 2
