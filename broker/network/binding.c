@@ -1,5 +1,7 @@
 #include "binding.h"
 
+#include <inttypes.h>
+
 #include "authority.h"
 #include "common/core/log.h"
 #include "common/core/memory.h"
@@ -198,4 +200,22 @@ struct egress_binding *binding_for(const char *tenant, const struct sandbox_netw
         binding->ca_key = authority->plain_key;
     }
     return MESSAGE_COPY(egress_binding, binding);
+}
+
+struct digest binding_digest(const char *tenant, const struct sandbox_network *network)
+{
+    AUTO_FREE struct egress_binding *binding = binding_for(tenant, network);
+    struct egress_binding access = {
+        .policy = {.rules = binding->policy.rules, .exemptions = binding->policy.exemptions},
+        .ceilings = binding->ceilings,
+    };
+    AUTO_BUFFER encoded = {0};
+    MESSAGE_ENCODE(egress_binding, &access, &encoded);
+    for (size_t i = 0; i < network->secret_names.count; i++) {
+        const struct secret_record *secret = vault_resolve(tenant, network->secret_names.items[i]);
+        if (secret != NULL) {
+            buffer_printf(&encoded, " %s %" PRIu64, secret->id, secret->version);
+        }
+    }
+    return digest_sha256(buffer_bytes(&encoded));
 }

@@ -37,7 +37,11 @@ struct farewell {
 };
 
 static void advance(void *context);
-static struct digest digest_of_ceilings(const struct build *build);
+
+static struct digest digest_of_network(const struct build *build)
+{
+    return binding_digest(build->record->tenant, &build->plan->network);
+}
 
 static void begin_run(struct build *build, struct node *node)
 {
@@ -46,7 +50,7 @@ static void begin_run(struct build *build, struct node *node)
     tenant_reserve(build->record->tenant, &needs);
     build->node = node;
     build->run = NEW(struct run);
-    *build->run = (struct run){build, timer_new(advance, build->run), digest_of_ceilings(build)};
+    *build->run = (struct run){build, timer_new(advance, build->run), digest_of_network(build)};
     store_when_saved(advance, build->run);
 }
 
@@ -208,16 +212,6 @@ static const char *parent_on(const struct node *node, const struct build_source 
     return stock == NULL ? NULL : stock->digest;
 }
 
-static struct digest digest_of_ceilings(const struct build *build)
-{
-    AUTO_FREE struct egress_binding *binding =
-        binding_for(build->record->tenant, &build->plan->network);
-    AUTO_BUFFER encoded = {0};
-    MESSAGE_ENCODE(egress_binding, &(struct egress_binding){.ceilings = binding->ceilings},
-                   &encoded);
-    return digest_sha256(buffer_bytes(&encoded));
-}
-
 static void send_order(struct run *run)
 {
     struct build *build = run->build;
@@ -248,8 +242,8 @@ static void advance(void *context)
     const struct node *node = run->build->node;
     const struct build_record *record = run->build->record;
     if (record->state == BUILD_RUNNING &&
-        !text_equal(record->ceilings_digest, digest_of_ceilings(run->build).hex)) {
-        retry(run->build, "a ceiling on its network has changed");
+        !text_equal(record->ceilings_digest, digest_of_network(run->build).hex)) {
+        retry(run->build, "a ceiling, a profile or a secret of its network has changed");
         free_if_dropped(run);
     } else if (node->connected && record->state == BUILD_RUNNING) {
         bus_call(node->orders, CALL_FOLLOW_BUILD,

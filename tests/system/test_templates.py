@@ -9,6 +9,7 @@ import pytest
 from cli_tools import fail, started, succeed
 from harness import wait_until
 from native import conforms, refusal
+from policy_tools import allowing, put_secret, sending
 from template_tools import (
     await_output,
     build,
@@ -240,7 +241,16 @@ def test_steps_reach_what_the_policy_and_the_ceilings_allow(make_cluster, intern
     assert reached() == ["one.test", "two.test"]
     assert reached(network_policy={"egress": {"allow": ["two.test"]}}) == ["two.test"]
 
-    # A ceiling also binds the build that is already running.
+    # A build that is already running loses a secret that is deleted.
+    put_secret(api, "key", "the-value")
+    keyed = allowing("one.test", network_credential_rules=[sending("one.test", secret="key")])
+    build_id = submit(api, "app", **on_tiny("RUN echo done; sleep 9999"), network_policy=keyed)
+    first = await_output(api, build_id, "done")
+    api.request("DELETE", "/v1/secrets/key").expect(200)
+    await_output(api, build_id, "done", after=first)
+    api.post(f"/v1/builds/{build_id}:cancel").expect(200)
+
+    # A ceiling binds it too.
     build_id = submit(api, "app", **on_tiny(f"RUN {fetch}; echo done; sleep 9999"))
     first = await_output(api, build_id, "done")
     key_id = api.get("/v1/keys").expect(200)["data"][0]["id"]
