@@ -153,6 +153,27 @@ def test_they_follow_suspend_fork_rollback_and_snapshots(member, sent):
         assert reached(other, API, B) == [B]
 
 
+@pytest.mark.parametrize("allowed", [[], ["api.test"]], ids=["nothing", "one name"])
+def test_no_other_lookup_leaves_the_host_before_or_after_a_wake(member, internet, allowed):
+    def assert_resolves_only_what_is_allowed(sandbox):
+        for options in ("", "use-vc"):  # UDP, and TCP
+            found = sandbox.sh(
+                f"for name in other.test api.test; do RES_OPTIONS={options} "
+                "getent ahostsv4 $name > /dev/null && echo $name; done; true"
+            )
+            assert found.split() == allowed
+
+    internet.host("other.test")
+    with member.create(network_policy=allowing(*allowed)) as sandbox:
+        assert_resolves_only_what_is_allowed(sandbox)
+        succeeds(sandbox, ":suspend")
+        succeeds(sandbox, ":wake")
+        assert_resolves_only_what_is_allowed(sandbox)
+        log = member.get(f"{sandbox.path}/egress-log").expect(200)["data"]
+    assert [entry["verdict"] for entry in log if entry["name"] == "other.test"] == ["denied"] * 4
+    assert "other.test" not in internet.queried
+
+
 def test_a_job_has_them_and_keeps_its_log(cluster, sites):
     succeed(cluster, "secret", "set", "for-jobs", "--host", "api.test", input=b"the-jobs-value\n")
     script = f'{CURL} https://api.test/job; {CURL} {A}; echo "$KEY"'
