@@ -359,11 +359,13 @@ def test_first_bytes_wait_for_bandwidth_too(egress, internet, waits):
 
     internet.serve(internet.host("sink.test"), 22, sink)
     guest = egress.attach(allow("sink.test", limits={"bytes_per_second": 10 * size}))
-    began = time.monotonic()
-    for _ in range(10):
-        with greeted(guest, "sink.test") if waits else guest.connect("sink.test", 22) as connection:
+    with ExitStack() as held:
+        connect = greeted if waits else Guest.connect
+        connections = [held.enter_context(connect(guest, "sink.test", 22)) for _ in range(10)]
+        began = time.monotonic()
+        for connection in connections:
             connection.sendall(bytes(size))
-            assert arrived.get(timeout=DEADLINE_SECONDS) == size
+        assert [arrived.get(timeout=DEADLINE_SECONDS) for _ in connections] == [size] * 10
     assert time.monotonic() - began > 0.5  # a least time, as above
 
 
