@@ -24,10 +24,12 @@ run: needs-run programs
 package: needs-package programs
 	umask 022 && cd $(BUILD) && cpack
 
+# Two files at a time. Only root can give each of those processes a network namespace of its own.
+SIDE_BY_SIDE := $(if $(filter 0,$(shell id -u)),--numprocesses 2 --dist loadfile)
 test: MARKERS := -m 'not slow'
 test test-all: needs-test python node-clients s3-server all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --timeout 300
-	$(VENV)/bin/pytest $(MARKERS) $(ARGS)
+	$(VENV)/bin/pytest $(SIDE_BY_SIDE) $(MARKERS) $(ARGS)
 
 test-kvm: needs-test python all
 	scripts/kvm-host test -- $(ARGS)

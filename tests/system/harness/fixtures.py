@@ -26,7 +26,7 @@ def pytest_sessionstart(session: pytest.Session) -> None:
         raise pytest.UsageError(f"{BIN} has no `warren`: run `make`, or set WARREN_BUILD")
     try:
         build_image()
-        isolate_network()
+        isolate_network()  # each of xdist's processes then makes another, inside this one
     except (OSError, subprocess.CalledProcessError) as error:
         raise pytest.UsageError(str(error)) from error
 
