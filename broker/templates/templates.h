@@ -33,9 +33,9 @@ void grants_serve_end_upload(struct bus_exchange *exchange, const void *request)
 void builds_serve_submit(struct bus_exchange *exchange, const void *request);
 void builds_serve_find(struct bus_exchange *exchange, const void *request);
 void builds_serve_cancel(struct bus_exchange *exchange, const void *request);
-void reservations_serve_put(struct bus_exchange *exchange, const void *request);
+void reservations_serve_put(struct bus_exchange *exchange, const void *message);
 void reservations_serve_list(struct bus_exchange *exchange, const void *request);
 
 /* Workers' calls. */
-void grants_serve_describe(struct bus_exchange *exchange, const void *request);
-void grants_serve_object(struct bus_exchange *exchange, const void *request);
+void grants_serve_describe(struct bus_exchange *exchange, const void *message);
+void grants_serve_object(struct bus_exchange *exchange, const void *message);

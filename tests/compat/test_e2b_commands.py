@@ -156,6 +156,7 @@ def test_a_background_child_does_not_hold_the_command(plain):
     chatty = "(while :; do echo t; echo t >> ticks; sleep 0.05; done) & echo up $! >&2"
     word, pid = plain.commands.run(chatty).stderr.split()
     assert word == "up"
+    wait_until(lambda: plain.files.exists("ticks"), "the child to begin")
     size = plain.files.get_info("ticks").size
     wait_until(lambda: plain.files.get_info("ticks").size > size + 6, "the child to go on")
     plain.commands.run(f"kill {pid} && pkill -f '^sleep 303'")
