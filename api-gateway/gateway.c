@@ -7,6 +7,7 @@
 #include "e2b/e2b.h"
 #include "native/native.h"
 #include "sessions/sessions.h"
+#include "web/monitoring.h"
 
 /* The first one also answers for paths that nobody serves. */
 const struct surface *const gateway_surfaces[] = {
@@ -28,7 +29,8 @@ bool gateway_start(struct error *err)
         .on_request = on_request,
         .describe_refusal = native_describe_refusal,
     };
-    if (!blob_store_open(err) || !cluster_connect(err) || http_server_open(&options, err) == NULL) {
+    if (!blob_store_open(err) || !cluster_connect(err) || !monitoring_start(err) ||
+        http_server_open(&options, err) == NULL) {
         return false;
     }
     log_info("serving on %s", settings.listen);

@@ -7,6 +7,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "idling.h"
+#include "monitoring.h"
 #include "network/binding.h"
 #include "network/change.h"
 #include "operations.h"
@@ -16,6 +17,7 @@
 #include "snapshots/offspring.h"
 #include "snapshots/restore.h"
 #include "store/store.h"
+#include "summary.h"
 
 enum {
     /* A shape's first use boots, which can take longer. The order is then simply repeated. */
@@ -98,6 +100,7 @@ static void take_success(struct sandbox *sandbox, struct transition transition,
     take_changes(sandbox, operation->record);
     if (transition.order == CALL_START) {
         struct shape shape = shape_of(sandbox->record);
+        summary_note_claim(answer->from_pool);
         pools_note_claim(&sandbox->node->host.pools, &shape, answer->from_pool, node_pool_limits(),
                          clock_steady_ms());
     } else if (transition.order == CALL_RESTORE) {
@@ -248,7 +251,8 @@ static void send_order(void *context)
         struct sandbox_order other = {.sandbox_id = record->id, .deadline = operation->deadline};
         request = MESSAGE_COPY(sandbox_order, &other);
     }
-    bus_call(node->orders, call, request, ORDER_TIMEOUT_MS, on_answer, order);
+    bus_call_for(monitoring_request_id(operation), node->orders, call, request, ORDER_TIMEOUT_MS,
+                 on_answer, order);
 }
 
 static void give_order(struct sandbox *sandbox, struct transition transition)

@@ -11,6 +11,7 @@
 #include "common/host/daemon.h"
 #include "heartbeats.h"
 #include "jobs/jobs.h"
+#include "monitoring.h"
 #include "network/authority.h"
 #include "network/operator_policies.h"
 #include "network/references.h"
@@ -25,8 +26,10 @@
 #include "snapshots/secrets.h"
 #include "snapshots/upkeep.h"
 #include "store/store.h"
+#include "summary.h"
 #include "templates/templates.h"
 #include "tenants/keys.h"
+#include "tenants/meters.h"
 #include "tenants/tenants.h"
 
 static char **own_arguments;
@@ -43,6 +46,7 @@ static const struct bus_route gateway_routes[] = {
     {CALL_CANCEL_JOB, jobs_cancel},
     {CALL_QUEUE_DEPTH, jobs_report},
     {CALL_CLUSTER_STATUS, node_admin_report},
+    {CALL_SUMMARIZE, summary_serve},
     {CALL_MANAGE_NODE, node_admin_serve},
     {CALL_PUT_TENANT, tenants_serve_put},
     {CALL_LIST_TENANTS, tenants_serve_list},
@@ -89,6 +93,8 @@ static void lead(void *context)
 {
     leading = true;
     log_info("leading the cluster %s", store_cluster_id());
+    monitoring_lead();
+    meters_start();
     heartbeats_start();
     templates_start();
     jobs_start();
@@ -139,7 +145,7 @@ static bool start(struct error *err)
 {
     static const struct store_options store = {load_next, on_deposed};
     return keys_check_settings(err) && seal_setup(err) && node_identity_setup(err) &&
-           jobs_setup(err) &&
+           jobs_setup(err) && monitoring_start(err) &&
            (bus_serve(settings.gateway_listen, &gateways, err) ||
             error_wrap(err, "--gateway-listen")) &&
            (bus_serve(settings.worker_listen, &workers, err) ||

@@ -8,6 +8,7 @@
 #include "common/host/id.h"
 #include "common/host/settings.h"
 #include "driver.h"
+#include "monitoring.h"
 #include "network/admission.h"
 #include "schemas/redis_keys.h"
 #include "snapshots/offspring.h"
@@ -121,6 +122,7 @@ static void on_end_saved(void *context)
     TAILQ_FOREACH_SAFE(waiter, &operation->waiters, link, next) {
         answer(waiter, &reply, NULL);
     }
+    monitoring_note_operation(operation->record);
     free(operation->outcome);
     free(operation->old_network);
     free(operation->record);

@@ -8,6 +8,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
+#include "common/metrics/metrics.h"
 #include "jobs/jobs.h"
 #include "rules/lifecycle.h"
 #include "schemas/redis_keys.h"
@@ -234,6 +235,8 @@ void sandbox_apply(struct sandbox *sandbox, const struct sandbox_status *status)
         record.displaced = false;
         record.end_reason = status->end_reason;
         record.end_message = status->end_message;
+        METRIC_ADD(warren_sandboxes_ended_total, .value = 1,
+                   .labels = {end_reason_name(status->end_reason)});
     }
     sandbox->record = MESSAGE_COPY(sandbox_record, &record);
     events_note(&record, old->state);

@@ -1660,6 +1660,47 @@ paths:
         "404": *mcp_answer
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/status:
+    get:
+      operationId: getStatus
+      tags: [cluster]
+      summary: Summarize the cluster for an operator, and for anyone else their tenant's part
+      parameters:
+        - &only_tenant
+          {name: tenant, in: query, description: For an operator; just this one., schema: {type: string}}
+      responses:
+        "200":
+          description: The summary, whatever the health.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /v1/usage:
+    get:
+      operationId: getUsage
+      tags: [tenants]
+      summary: Read the vCPU and memory seconds of one's tenant; an operator gets every tenant's
+      description: Without `from` and `to`, all that was ever used. Days are UTC's, and 400 are kept.
+      parameters:
+        - *only_tenant
+        - {name: from, in: query, description: The first day., schema: {type: string, format: date}}
+        - {name: to, in: query, description: The last day., schema: {type: string, format: date}}
+      responses:
+        "200":
+          description: All of them, in one page.
+          content: {application/json: {schema: {$ref: "#/components/schemas/UsageReport"}}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /metrics:
+    get:
+      operationId: getMetrics
+      tags: [service]
+      summary: Read this gateway's metrics; for operators
+      responses:
+        "200":
+          description: Prometheus's text format.
+          content: {text/plain: {schema: {type: string}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/nodes:
     get:
       operationId: listNodes
@@ -2539,7 +2580,9 @@ components:
         updated_at: {$ref: "#/components/schemas/Time"}
     Stats:
       type: object
-      description: Sizes are in bytes. Guests have no network, so its counters are 0.
+      description: >
+        Sizes are in bytes. The network's counters are the egress gateway's, of TCP payload. They
+        begin anew when that restarts or the sandbox is restored, and are 0 while it is unreachable.
       required: [sandbox_id, cpu_max, cpu_count, cpu_usage_usec, memory_max, memory_current,
                  memory_cached, disk_max, disk_current, pids_max, pids_current]
       properties:
@@ -2560,8 +2603,67 @@ components:
         tcp_active_connections: {type: integer}
         tcp_total_connections: {type: integer}
         tcp_denied_connections: {type: integer}
-        udp_active_mappings: {type: integer}
+        udp_active_mappings: {type: integer, description: "Always 0: no UDP is forwarded."}
         bytes_forwarded: {type: integer}
+
+    Status:
+      type: object
+      required: [health, problems, version, time, tenant, hosts, pools, capacity, sandboxes, jobs, builds]
+      properties:
+        health:
+          enum: [ok, degraded, down]
+          description: Down if no host is ready. Degraded, for an operator, if one is away or unfit.
+        problems: {type: array, items: {type: string}}
+        version: {type: string}
+        time: {$ref: "#/components/schemas/Time"}
+        tenant: {type: [string, "null"], description: Null for the whole cluster.}
+        hosts:
+          type: [object, "null"]
+          description: Null for a tenant.
+          required: [total, ready, starting, cordoned, unfit, away]
+          additionalProperties: {type: integer}
+        pools:
+          type: [object, "null"]
+          description: Null for a tenant. Hits and misses count from the leading broker's start.
+          required: [ready, target, hits, misses]
+          additionalProperties: {type: integer}
+        capacity:
+          type: object
+          description: That of the ready hosts, or a tenant's quota, in which null is no limit.
+          required: [sandboxes, vcpus, memory_mib]
+          additionalProperties:
+            type: object
+            required: [used, limit]
+            properties: {used: {type: integer}, limit: {type: [integer, "null"]}}
+        sandboxes:
+          type: object
+          description: With those of jobs.
+          required: [total, by_state]
+          properties:
+            total: {type: integer}
+            by_state: {type: object, additionalProperties: {type: integer}}
+        jobs: &queue_counts
+          type: object
+          required: [queued, running]
+          additionalProperties: {type: integer}
+        builds: *queue_counts
+
+    UsageReport:
+      type: object
+      required: [from, to, data, next_cursor]
+      properties:
+        from: {type: [string, "null"], format: date}
+        to: {type: [string, "null"], format: date}
+        next_cursor: {type: "null"}
+        data:
+          type: array
+          items:
+            type: object
+            required: [tenant, vcpu_seconds, memory_mib_seconds]
+            properties:
+              tenant: {type: string}
+              vcpu_seconds: {type: integer}
+              memory_mib_seconds: {type: integer}
 
     OperationState: {enum: [queued, running, succeeded, failed]}
     Operation:

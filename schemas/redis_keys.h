@@ -14,6 +14,8 @@
 #define KEY_API_KEY "warren:key:%s"
 /* Tenant -> tenant_record. */
 #define KEY_TENANT "warren:tenant:%s"
+/* Days since 1970 -> hash: tenant -> usage_amount. A tenant's latest day is in its record. */
+#define KEY_USAGE_DAY "warren:usage:%llu"
 /* Tenant -> a log (record_log.h) of lifecycle_event. */
 #define KEY_EVENTS "warren:events:%s"
 /* Sandbox id -> sandbox_record. */

@@ -5,6 +5,7 @@
 
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
+#define MS_PER_DAY (24ULL * 60 * 60 * 1000)
 
 #define SNAPSHOT_ID_PREFIX "snap_"
 #define BUILD_ID_PREFIX "bld_"
@@ -123,6 +124,7 @@ enum {
     TEMPLATES_PER_NODE_MAX = 256,
     NODES_MAX = 4096,
     TENANTS_MAX = 10000,
+    USAGE_DAYS_KEPT = 400,
     KEYS_PER_TENANT_MAX = 1000,
     AUDIT_PATH_MAX = 512,
     STREAMS_PER_SANDBOX_MAX = 512,

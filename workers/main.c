@@ -8,6 +8,7 @@
 #include "node/heartbeat.h"
 #include "node/identity.h"
 #include "node/membership.h"
+#include "node/monitoring.h"
 #include "node/orders.h"
 #include "node/relay.h"
 #include "node/survey.h"
@@ -44,11 +45,11 @@ static bool start(struct error *err)
     setenv("UV_THREADPOOL_SIZE", "8", 0);
     pools_setup(heartbeat_hurry);
     sandboxes_setup(heartbeat_hurry);
-    return identity_load(err) && folders_open(err) && vmm_setup(err) && network_setup(err) &&
-           membership_load(err) && local_load(err) && adoption_run(err) && runner_setup(err) &&
-           builds_setup(err) && cache_trim(settings.boot_cache_size, err) && survey_start(err) &&
-           orders_listen(settings.order_listen, err) && relay_listen(settings.stream_listen, err) &&
-           heartbeat_start(err);
+    return monitoring_start(err) && identity_load(err) && folders_open(err) && vmm_setup(err) &&
+           network_setup(err) && membership_load(err) && local_load(err) && adoption_run(err) &&
+           runner_setup(err) && builds_setup(err) && cache_trim(settings.boot_cache_size, err) &&
+           survey_start(err) && orders_listen(settings.order_listen, err) &&
+           relay_listen(settings.stream_listen, err) && heartbeat_start(err);
 }
 
 int main(int argc, char **argv)

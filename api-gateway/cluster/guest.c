@@ -68,6 +68,7 @@ struct stream *guest_open(const struct guest *guest, enum method method, const v
         .method = method,
         .sandbox_id = guest->sandbox_id,
         .tenant = guest->tenant,
+        .request_id = guest->request_id,
         .end_on_pause = guest->end_on_pause,
         .passive = guest->passive,
     };

@@ -11,6 +11,7 @@ struct guest {
     char node[ID_MAX + 1];
     char address[ADDRESS_MAX + 1];
     /* Yours to set before opening a stream: see stream_opening in schemas/messages/guest.def. */
+    char request_id[ID_MAX + 1];
     bool end_on_pause;
     bool passive;
 };

@@ -27,6 +27,7 @@ extern const struct route native_node_routes[];
 extern const struct route native_process_routes[];
 extern const struct route native_process_event_routes[];
 extern const struct route native_stats_routes[];
+extern const struct route native_status_routes[];
 extern const struct route native_exec_routes[];
 extern const struct route native_file_routes[];
 extern const struct route native_file_write_routes[];

@@ -7,20 +7,29 @@
 
 enum {
     CPU_PERIOD_US = 100000,
+    COUNTERS_TIMEOUT_MS = 5000,
 };
 
-/* Guests have no network. */
-static void add_network(json_t *view)
+/* The rest is worth having while the egress gateway is away, so a failure is only reported. */
+static void on_counters(void *context, const void *reply, const struct error *err)
 {
-    static const char *const counters[] = {
-        "network_tx_bytes",      "network_rx_bytes",       "tcp_active_connections",
-        "tcp_total_connections", "tcp_denied_connections", "udp_active_mappings",
-        "bytes_forwarded",
-    };
-    json_object_set_new(view, "net_gateway_reachable", json_false());
-    for (size_t i = 0; i < COUNT_OF(counters); i++) {
-        json_object_set_new(view, counters[i], json_integer(0));
+    struct request *request = context;
+    struct egress_counters counters = {0};
+    if (err == NULL) {
+        counters = ((const struct egress_log_page *)reply)->counters;
     }
+    json_t *view = request->state;
+    json_object_set_new(view, "net_gateway_reachable", json_boolean(counters.is_attached));
+    json_object_set_new(view, "network_tx_bytes", json_of_number(counters.bytes_sent));
+    json_object_set_new(view, "network_rx_bytes", json_of_number(counters.bytes_received));
+    json_object_set_new(view, "tcp_active_connections", json_of_number(counters.open_connections));
+    json_object_set_new(view, "tcp_total_connections", json_of_number(counters.connections));
+    json_object_set_new(view, "tcp_denied_connections",
+                        json_of_number(counters.refused_connections));
+    json_object_set_new(view, "udp_active_mappings", json_integer(0)); /* no UDP is forwarded */
+    json_object_set_new(view, "bytes_forwarded",
+                        json_of_number(counters.bytes_sent + counters.bytes_received));
+    request_reply(request, 200, view);
 }
 
 static void on_stats(void *context, const void *reply, const struct error *err)
@@ -45,8 +54,12 @@ static void on_stats(void *context, const void *reply, const struct error *err)
     json_object_set_new(view, "disk_current", json_of_number(stats->disk_used));
     json_object_set_new(view, "pids_max", json_of_number(stats->pids_max));
     json_object_set_new(view, "pids_current", json_of_number(stats->pids_current));
-    add_network(view);
-    request_reply(request, 200, view);
+    request->state = view;
+    /* The counters come with each page of the egress log, and this one lies past its end. */
+    struct egress_log_query query = {
+        .sandbox_id = request->sandbox_id, .after = UINT64_MAX, .limit = 1};
+    stream_await(guest_open(request->guest, METHOD_EGRESS_LOG, &query), COUNTERS_TIMEOUT_MS,
+                 on_counters, request);
 }
 
 static void ask_guest(struct request *request)

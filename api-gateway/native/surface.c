@@ -18,6 +18,8 @@ static const struct route *const tables[] = {
     native_process_event_routes,
     native_stats_routes,
     native_node_routes,
+    native_status_routes,
+    usage_routes,
     template_routes,
     pool_routes,
     upload_routes,

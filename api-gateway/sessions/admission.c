@@ -65,6 +65,8 @@ static void on_guest(void *context, const struct guest *guest, const struct erro
         return;
     }
     attachment->guest = *guest;
+    text_store(attachment->guest.request_id, sizeof(attachment->guest.request_id),
+               attachment->request->id);
     const struct session_record *record = attachment->session->record;
     attachment->request->tenant = record->tenant;
     struct error refusal;

@@ -32,6 +32,17 @@ const char *tenant_choose(const struct request *request, const char *named, stru
     return named;
 }
 
+bool tenant_choose_or_all(const struct request *request, const char **tenant, struct error *err)
+{
+    const char *named = request_query(request, "tenant");
+    if (named == NULL && request->key->role == ROLE_OPERATOR) {
+        *tenant = NULL;
+        return true;
+    }
+    *tenant = tenant_choose(request, named, err);
+    return *tenant != NULL;
+}
+
 static json_t *view_limit(uint64_t limit)
 {
     return limit == 0 ? json_null() : json_of_number(limit);

@@ -8,10 +8,12 @@
 #include "common/core/log.h"
 #include "common/core/text.h"
 #include "json.h"
+#include "monitoring.h"
 #include "router.h"
 
 enum {
     WAIT_SECONDS_MAX = 300,
+    STATUS_SWITCHED = 101,
 };
 
 struct cleanup {
@@ -43,6 +45,7 @@ struct request *request_new(struct http_exchange *exchange)
     request->exchange = exchange;
     request->http = http_request_of(exchange);
     choose_id(request);
+    monitoring_note_start(request);
     http_add_header(exchange, "x-request-id", request->id);
     return request;
 }
@@ -113,9 +116,12 @@ static void end(struct request *request, void (*end_exchange)(struct http_exchan
         request->cleanups = cleanup->next;
         cleanup->release(cleanup->object);
     }
+    int status = STATUS_SWITCHED;
     if (request->exchange != NULL) {
+        status = http_status_of(request->exchange);
         end_exchange(request->exchange);
     }
+    monitoring_note_end(request, status);
     share_release(&request->stream_share);
     share_release(&request->memory_share);
     pattern_free(&request->parameters);
@@ -161,8 +167,8 @@ void request_reply_empty(struct request *request, int status)
 void request_fail(struct request *request, const struct error *err)
 {
     bool is_ours = err->code == ERR_INTERNAL || err->code == ERR_PROTOCOL;
-    log_write(is_ours ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG, "request %s failed: %s", request->id,
-              err->message);
+    log_for_request(is_ours ? LOG_LEVEL_WARN : LOG_LEVEL_DEBUG, request->id,
+                    "the request failed: %s", err->message);
     request->refused = !is_ours && !error_outcome_unknown(err);
     request->surface->send_error(request, err);
 }

@@ -47,6 +47,7 @@ struct request {
 
     /* For web/ itself. */
     step_fn next;
+    uint64_t began_ns;
     bool refused;      /* it ended with an error that had no effect */
     struct id made_id; /* the first that idempotent_id gave out, for the audit log */
     struct cleanup *cleanups;

@@ -2,6 +2,7 @@
 
 #include "claims.h"
 #include "cluster/sandboxes.h"
+#include "common/core/text.h"
 
 bool request_name_sandbox(struct request *request, struct error *err)
 {
@@ -56,6 +57,7 @@ static void on_guest(void *context, const struct guest *guest, const struct erro
     }
     request->guest = REQUEST_NEW(request, struct guest);
     *request->guest = *guest;
+    text_store(request->guest->request_id, sizeof(request->guest->request_id), request->id);
     request->tenant = request->sandbox->tenant;
     struct error refusal;
     if (request_claim_stream(request, &refusal)) {

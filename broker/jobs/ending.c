@@ -7,6 +7,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
+#include "common/metrics/metrics.h"
 #include "dispatch.h"
 #include "lanes.h"
 #include "schemas/redis_keys.h"
@@ -37,6 +38,7 @@ static void finish(struct job *job, struct job_record record, enum job_state sta
     record.expires_at = record.finished_at + settings.job_retention_ms;
     agenda_add(&expiries, record.id, record.expires_at);
     webhooks_schedule(&record);
+    METRIC_ADD(warren_jobs_ended_total, .value = 1, .labels = {job_state_name(state)});
     job_save(job, &record);
 }
 

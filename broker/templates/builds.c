@@ -6,6 +6,7 @@
 #include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/metrics/metrics.h"
 #include "schemas/redis_keys.h"
 #include "store/store.h"
 
@@ -135,6 +136,7 @@ void build_end(struct build *build, const struct error *err)
     }
     record.failure = failure_from_error(err);
     record.finished_at = clock_unix_ms();
+    METRIC_ADD(warren_builds_ended_total, .value = 1, .labels = {build_state_name(record.state)});
     AUTO_FREE char *plan_key = text_format(KEY_BUILD_PLAN, record.id);
     store_write_words("DEL", plan_key, NULL);
     map_remove(&open, record.id);

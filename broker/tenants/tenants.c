@@ -7,6 +7,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "keys.h"
+#include "meters.h"
 #include "schemas/redis_keys.h"
 #include "store/store.h"
 
@@ -22,6 +23,11 @@ static struct tenant_status *find_or_add(const char *name)
         map_put(&by_name, name, tenant);
     }
     return tenant;
+}
+
+const struct map *tenants_all(void)
+{
+    return &by_name;
 }
 
 const struct tenant_record *tenant_find(const char *name)
@@ -62,18 +68,20 @@ bool tenant_check_fit(const char *name, uint64_t count, const struct sandbox_spe
 
 void tenant_reserve(const char *name, const struct sandbox_spec *spec)
 {
-    struct tenant_limits *used = &find_or_add(name)->usage;
-    used->sandboxes++;
-    used->vcpus += spec->vcpus;
-    used->memory_mib += spec->memory_mib;
+    struct tenant_status *tenant = find_or_add(name);
+    tenant->usage.sandboxes++;
+    tenant->usage.vcpus += spec->vcpus;
+    tenant->usage.memory_mib += spec->memory_mib;
+    meter_update(tenant);
 }
 
 void tenant_release(const char *name, const struct sandbox_spec *spec)
 {
-    struct tenant_limits *used = &find_or_add(name)->usage;
-    used->sandboxes--;
-    used->vcpus -= spec->vcpus;
-    used->memory_mib -= spec->memory_mib;
+    struct tenant_status *tenant = find_or_add(name);
+    tenant->usage.sandboxes--;
+    tenant->usage.vcpus -= spec->vcpus;
+    tenant->usage.memory_mib -= spec->memory_mib;
+    meter_update(tenant);
 }
 
 static struct tenant_status *save(const char *name, struct tenant_limits limits)
@@ -107,12 +115,13 @@ void tenants_serve_list(struct bus_exchange *exchange, const void *request)
     const char *only = ((const struct tenant_record *)request)->name;
     AUTO_FREE struct tenant_status *items = NEW_ARRAY(struct tenant_status, map_count(&by_name));
     struct tenant_statuses reply = {.tenants.items = items};
-    MAP_FOREACH(const struct tenant_status, tenant, &by_name) {
+    MAP_FOREACH(struct tenant_status, tenant, &by_name) {
         if (text_is_empty(only) || text_equal(only, tenant->record.name)) {
+            meter_update(tenant);
             items[reply.tenants.count++] = *tenant;
         }
     }
-    bus_answer(exchange, &reply, NULL);
+    store_answer(exchange, tenant_statuses_type(), &reply);
 }
 
 static void load_tenant(const void *stored)
@@ -120,6 +129,7 @@ static void load_tenant(const void *stored)
     const struct tenant_record *record = stored;
     struct tenant_status *tenant = find_or_add(record->name);
     tenant->record.limits = record->limits;
+    tenant->record.meter = record->meter;
     tenant->record.created_at = record->created_at;
 }
 

@@ -3,11 +3,15 @@
 
 #include "common/bus/bus.h"
 #include "common/core/loop.h"
+#include "common/core/map.h"
 
 #define FIRST_TENANT "default"
 
 /* Reads them from Redis, before any sandbox or key. */
 void tenants_load(task_fn done);
+
+/* Of struct tenant_status, by name. */
+const struct map *tenants_all(void);
 
 /* NULL if there is none. */
 const struct tenant_record *tenant_find(const char *name);

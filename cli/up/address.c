@@ -13,12 +13,12 @@ enum {
     HOST_TEXT_MAX = 64,
 };
 
-static bool resolve(const char *text, struct addrinfo **found, struct error *err)
+static bool resolve(const char *flag, const char *text, struct addrinfo **found, struct error *err)
 {
     const char *colon = strrchr(text, ':');
     uint64_t port;
     if (colon == NULL || colon == text || !text_to_number(colon + 1, UINT16_MAX, &port)) {
-        return error_invalid(err, "listen", "--listen takes HOST:PORT, not `%s`", text);
+        return error_invalid(err, flag, "--%s takes HOST:PORT, not `%s`", flag, text);
     }
     size_t bracket = text[0] == '[' && colon[-1] == ']' ? 1 : 0;
     AUTO_FREE char *host = text_of_bytes(BYTES_OF(text + bracket, colon - text - 2 * bracket));
@@ -31,7 +31,7 @@ static bool resolve(const char *text, struct addrinfo **found, struct error *err
     };
     int failure = getaddrinfo(host, colon + 1, &hints, found);
     if (failure != 0) {
-        return error_invalid(err, "listen", "cannot listen on %s: %s", text, gai_strerror(failure));
+        return error_invalid(err, flag, "cannot listen on %s: %s", text, gai_strerror(failure));
     }
     return true;
 }
@@ -60,7 +60,7 @@ static bool describe(const struct sockaddr *place, socklen_t size, struct addres
 bool address_parse(const char *text, struct address *address, struct error *err)
 {
     struct addrinfo *found = NULL;
-    if (!resolve(text, &found, err) || found == NULL) {
+    if (!resolve("listen", text, &found, err) || found == NULL) {
         return false;
     }
     address->reservation = -1;
@@ -69,10 +69,10 @@ bool address_parse(const char *text, struct address *address, struct error *err)
     return described;
 }
 
-bool address_reserve(const char *text, struct address *address, struct error *err)
+bool address_reserve(const char *flag, const char *text, struct address *address, struct error *err)
 {
     struct addrinfo *found = NULL;
-    if (!resolve(text, &found, err) || found == NULL) {
+    if (!resolve(flag, text, &found, err) || found == NULL) {
         return false;
     }
     const int on = 1;
@@ -85,8 +85,8 @@ bool address_reserve(const char *text, struct address *address, struct error *er
     if (!bound && cause == EADDRINUSE) {
         return error_set(err, ERR_CONFLICT,
                          "the address %s is already in use: stop what listens there, or choose "
-                         "another with --listen",
-                         text);
+                         "another with --%s",
+                         text, flag);
     }
     if (!bound) {
         return error_system(err, cause, "cannot listen on %s", text);

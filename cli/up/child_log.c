@@ -71,9 +71,14 @@ static void store(struct child_log *log, struct bytes lines)
     log->file_is_failing = !stored;
 }
 
-/* A line of common/core/log.h is a time without spaces, a level and a message. */
+/* A line of common/core/log.h begins with a time without spaces and a level, in either format. */
 static bool is_warning_or_error(const char *line)
 {
+    if (text_after(line, "{\"time\":") != NULL) {
+        const char *field = strchr(line, ',');
+        return text_after(field, ",\"level\":\"warn\"") != NULL ||
+               text_after(field, ",\"level\":\"error\"") != NULL;
+    }
     const char *level = strchr(line, ' ');
     return level != NULL && fnmatch("[0-9]*Z *", line, 0) == 0 &&
            (text_after(level, " warn ") != NULL || text_after(level, " error ") != NULL);

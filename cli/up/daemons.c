@@ -1,5 +1,6 @@
 #include "daemons.h"
 
+#include <assert.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <uv.h>
@@ -8,6 +9,7 @@
 #include "common/core/text.h"
 #include "common/host/digest.h"
 #include "common/host/settings.h"
+#include "metrics_ports.h"
 #include "paths.h"
 
 static bool keep(char **place, char *path)
@@ -56,6 +58,16 @@ struct child *start_image_builder(const struct programs *programs, struct error 
 static struct child *start_daemon(struct child_spec *spec, const struct data_dir *dir,
                                   struct error *err)
 {
+    const char *metrics = metrics_port_of(spec->name);
+    if (!text_is_empty(metrics)) {
+        size_t count = 0;
+        while (spec->arguments[count] != NULL) {
+            count++;
+        }
+        assert(count + 2 <= CHILD_ARGUMENTS_MAX);
+        spec->arguments[count] = "--metrics-listen";
+        spec->arguments[count + 1] = metrics;
+    }
     spec->folder = dir->run;
     spec->log_folder = dir->logs;
     spec->orphan_signal = SIGKILL;

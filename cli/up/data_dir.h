@@ -4,6 +4,7 @@
  *   key        the first operator's API key
  *   secrets-key  encrypts the secrets that are in Redis
  *   env        what clients need, while the cluster serves
+ *   metrics-targets.json  where each daemon serves its metrics, with --metrics-listen
  *   run/       sockets and pid files, while the cluster runs
  *   logs/      NAME.log for each daemon
  *   redis/     Redis's files

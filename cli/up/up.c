@@ -9,7 +9,9 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/log_format.h"
 #include "common/host/settings.h"
+#include "metrics_ports.h"
 #include "paths.h"
 
 enum {
@@ -78,7 +80,8 @@ static int serve(struct cluster *cluster)
     struct error err;
     int status = EXIT_SUCCESS;
     watch_stop_signals(cluster);
-    if (cluster_start(cluster, &err) && data_dir_publish(cluster->dir, cluster->address, &err)) {
+    if (metrics_ports_publish(cluster->dir->path, &err) && cluster_start(cluster, &err) &&
+        data_dir_publish(cluster->dir, cluster->address, &err)) {
         print_banner(cluster);
         while (!cluster->stop_requested) {
             uv_run(uv_default_loop(), UV_RUN_ONCE);
@@ -102,7 +105,8 @@ static int prepare_and_serve(struct programs *programs)
     if (!programs_find(programs, &err)) {
         return fail(&err, EXIT_FAILURE);
     }
-    if (!address_reserve(settings.listen, &address, &err)) {
+    if (!address_reserve("listen", settings.listen, &address, &err) ||
+        !metrics_ports_reserve(&err)) {
         return fail(&err, err.code == ERR_INVALID ? EXIT_BAD_SETTINGS : EXIT_FAILURE);
     }
     AUTO_FREE char *path = path_of_setting(settings.data_dir, ".local/share/warren", &err);
@@ -121,7 +125,8 @@ int up_main(char **arguments)
         return EXIT_SUCCESS;
     }
     struct error err;
-    if (!settings_load(PROGRAM_UP, arguments, &err) || !log_setup("up", settings.log_level, &err)) {
+    if (!settings_load(PROGRAM_UP, arguments, &err) || !log_setup("up", settings.log_level, &err) ||
+        !log_format_choose(settings.log_format, &err)) {
         return fail(&err, EXIT_BAD_SETTINGS);
     }
     settings_export();

@@ -35,6 +35,10 @@ void bus_client_set_epoch(struct bus_client *client, uint64_t epoch);
 void bus_call(struct bus_client *client, enum call call, const void *request, uint64_t timeout_ms,
               reply_fn done, void *context);
 
+/* The same on behalf of a client's request. The peer logs its answer under that id. */
+void bus_call_for(const char *request_id, struct bus_client *client, enum call call,
+                  const void *request, uint64_t timeout_ms, reply_fn done, void *context);
+
 /* ---- Serving ---- */
 
 /* A request that awaits its one answer. */

@@ -244,8 +244,9 @@ static void await_answer(void *context)
     nng_ctx_recv(call->nng, call->aio.nng);
 }
 
-static void call_peer(struct bus_client *client, size_t peer, enum call call, const void *request,
-                      uint64_t timeout_ms, reply_fn done, void *context)
+static void call_peer(struct bus_client *client, size_t peer, const char *request_id,
+                      enum call call, const void *request, uint64_t timeout_ms, reply_fn done,
+                      void *context)
 {
     struct pending_call *pending = NEW(struct pending_call);
     pending->client = client;
@@ -261,7 +262,12 @@ static void call_peer(struct bus_client *client, size_t peer, enum call call, co
 
     AUTO_BUFFER body = {0};
     message_encode(pending->kind->request(), request, &body);
-    struct bus_request envelope = {call, buffer_bytes(&body), client->epoch};
+    struct bus_request envelope = {
+        .call = call,
+        .body = buffer_bytes(&body),
+        .request_id = request_id,
+        .epoch = client->epoch,
+    };
     nng_msg *message = transport_pack(bus_request_type(), &envelope, &pending->err);
     if (message == NULL) {
         task_defer(&pending->refusal, refuse, pending);
@@ -276,7 +282,13 @@ static void call_peer(struct bus_client *client, size_t peer, enum call call, co
 void bus_call(struct bus_client *client, enum call call, const void *request, uint64_t timeout_ms,
               reply_fn done, void *context)
 {
-    call_peer(client, choose_peer(client), call, request, timeout_ms, done, context);
+    bus_call_for(NULL, client, call, request, timeout_ms, done, context);
+}
+
+void bus_call_for(const char *request_id, struct bus_client *client, enum call call,
+                  const void *request, uint64_t timeout_ms, reply_fn done, void *context)
+{
+    call_peer(client, choose_peer(client), request_id, call, request, timeout_ms, done, context);
     if (client->watch != NULL && !client->watching) {
         client->watching = true;
         timer_repeat(client->watch, WATCH_INTERVAL_MS);
@@ -302,7 +314,7 @@ static void watch_peers(void *context)
         if (peer->waiting_calls > 0 && !peer->heard && !peer->probing &&
             atomic_load(&peer->connections) > 0) {
             peer->probing = true;
-            call_peer(client, i, CALL_PROBE, NULL, PROBE_TIMEOUT_MS, on_probed, peer);
+            call_peer(client, i, NULL, CALL_PROBE, NULL, PROBE_TIMEOUT_MS, on_probed, peer);
         }
         peer->heard &= peer->probing;
     }

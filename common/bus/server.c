@@ -6,7 +6,10 @@
 #include <nng/protocol/reqrep0/rep.h>
 
 #include "aio.h"
+#include "common/core/clock.h"
+#include "common/core/log.h"
 #include "common/core/memory.h"
+#include "common/core/text.h"
 #include "transport.h"
 
 enum {
@@ -27,6 +30,8 @@ struct bus_exchange {
     struct bus_aio aio;
     const struct call_kind *kind;
     void *request;
+    char request_id[ID_MAX + 1];
+    uint64_t began_ms;
 };
 
 static void destroy(struct bus_exchange *exchange)
@@ -76,6 +81,12 @@ void bus_answer(struct bus_exchange *exchange, const void *reply, const struct e
     nng_aio_set_msg(exchange->aio.nng, message);
     nng_aio_set_timeout(exchange->aio.nng, SEND_TIMEOUT_MS);
     nng_ctx_send(exchange->nng, exchange->aio.nng);
+    if (!text_is_empty(exchange->request_id)) {
+        log_for_request(LOG_LEVEL_INFO, exchange->request_id, "%s %s in %" PRIu64 " ms%s%s",
+                        exchange->kind->name, err == NULL ? "succeeded" : "failed",
+                        clock_steady_ms() - exchange->began_ms, err == NULL ? "" : ": ",
+                        err == NULL ? "" : err->message);
+    }
 }
 
 static const struct bus_route *find_route(const struct bus_service *service, uint64_t call)
@@ -108,6 +119,8 @@ static bool dispatch(struct bus_exchange *exchange, struct error *err)
         return false;
     }
     exchange->kind = call_kind_of(route->call);
+    text_store(exchange->request_id, sizeof(exchange->request_id), envelope->request_id);
+    exchange->began_ms = clock_steady_ms();
     exchange->request = message_decode(exchange->kind->request(), envelope->body, err);
     if (exchange->request == NULL) {
         return false;

@@ -29,27 +29,58 @@ bool log_setup(const char *program, const char *least_level, struct error *err)
                          least_level);
 }
 
-void log_write(enum log_level level, const char *format, ...)
+static void format_text(const struct log_event *event, struct buffer *line)
+{
+    AUTO_BUFFER text = {0};
+    if (!text_is_empty(event->request_id)) {
+        buffer_printf(&text, "[%s] ", event->request_id);
+    }
+    buffer_append_text(&text, event->message);
+    buffer_printf(line, "%s %-5s %s: ", event->time, event->level, event->program);
+    for (const uint8_t *byte = text.data; byte != text.data + text.size; byte++) {
+        if (*byte < ' ' || *byte == 0x7f) {
+            buffer_printf(line, "\\x%02x", *byte);
+        } else {
+            buffer_append(line, BYTES_OF(byte, 1));
+        }
+    }
+}
+
+static log_format_fn format_line = format_text;
+
+void log_set_format(log_format_fn format)
+{
+    format_line = format;
+}
+
+__attribute__((format(printf, 3, 0))) static void
+write_event(enum log_level level, const char *request_id, const char *format, va_list arguments)
 {
     if (level < least) {
         return;
     }
     char message[LINE_MAX_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
     vsnprintf(message, sizeof(message), format, arguments);
-    va_end(arguments);
-
+    struct timestamp now = clock_format(clock_unix_ms());
+    struct log_event event = {now.text, level_names[level], program_name, request_id, message};
     AUTO_BUFFER line = {0};
-    buffer_printf(&line, "%s %-5s %s: ", clock_format(clock_unix_ms()).text, level_names[level],
-                  program_name);
-    for (const uint8_t *byte = (const uint8_t *)message; *byte != '\0'; byte++) {
-        if (*byte < ' ' || *byte == 0x7f) {
-            buffer_printf(&line, "\\x%02x", *byte);
-        } else {
-            buffer_append(&line, BYTES_OF(byte, 1));
-        }
-    }
+    format_line(&event, &line);
     buffer_append_text(&line, "\n");
     fwrite(line.data, 1, line.size, stderr);
+}
+
+void log_write(enum log_level level, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_event(level, NULL, format, arguments);
+    va_end(arguments);
+}
+
+void log_for_request(enum log_level level, const char *request_id, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    write_event(level, request_id, format, arguments);
+    va_end(arguments);
 }

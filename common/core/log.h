@@ -1,6 +1,7 @@
 /* One line for each event, on stderr. Control characters are escaped, so users' text stays text. */
 #pragma once
 
+#include "buffer.h"
 #include "error.h"
 
 enum log_level {
@@ -14,6 +15,24 @@ enum log_level {
 bool log_setup(const char *program, const char *least_level, struct error *err);
 
 PRINTF_LIKE(2) void log_write(enum log_level level, const char *format, ...);
+
+/* The same for a step of one client's request, whose id leads through every daemon's log. */
+PRINTF_LIKE(3)
+void log_for_request(enum log_level level, const char *request_id, const char *format, ...);
+
+struct log_event {
+    const char *time;
+    const char *level;
+    const char *program;
+    const char *request_id; /* NULL or "" if there is none */
+    const char *message;
+};
+
+/* Appends the line, without its end. */
+typedef void (*log_format_fn)(const struct log_event *event, struct buffer *line);
+
+/* In place of plain text. */
+void log_set_format(log_format_fn format);
 
 #define log_debug(...) log_write(LOG_LEVEL_DEBUG, __VA_ARGS__)
 #define log_info(...) log_write(LOG_LEVEL_INFO, __VA_ARGS__)

@@ -8,6 +8,7 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "log_format.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -73,7 +74,8 @@ _Noreturn void daemon_run(const struct daemon *daemon, char **argv)
     answer_questions(daemon, argv + 1);
     struct error err;
     if (!settings_load(daemon->program, argv + 1, &err) ||
-        !log_setup(daemon->name, settings.log_level, &err)) {
+        !log_setup(daemon->name, settings.log_level, &err) ||
+        !log_format_choose(settings.log_format, &err)) {
         fprintf(stderr, "%s: %s\n", daemon->name, err.message);
         daemon_exit(STATUS_BAD_SETTINGS);
     }

@@ -40,6 +40,7 @@ static bool obey(const struct egress_order *order, struct parcel *parcel, struct
     case EGRESS_READ_LOG:
         outcome->log = journal_read_log(&sandbox->journal, &order->query);
         outcome->answer.log = *outcome->log;
+        outcome->answer.log.counters = sandbox->counters;
         return true;
     case EGRESS_STAND_INS:
         outcome->answer.stand_ins.items = outcome->stand_ins;

@@ -174,7 +174,7 @@ static void take_query(void *context)
     self->lookup =
         dns_lookup_start(self->flow->sandbox, packet, UINT16_MAX, on_stream_answered, self);
     buffer_consume(&self->input, LENGTH_SIZE + size);
-    flow_charge(self->flow, size);
+    flow_charge(self->flow, FROM_GUEST, size);
     if (self->lookup == NULL) {
         end_stream(self, NULL);
     }

@@ -40,12 +40,14 @@ struct flow *flow_new(struct sandbox *sandbox, const struct sockaddr_in *destina
     flow->began_at = clock_unix_ms();
     route_init(&flow->route, sandbox, destination);
     flow->chosen = address_text(&flow->route.chosen);
+    sandbox->counters.connections++;
     struct error err;
     if (!sandbox_take_connection(sandbox, &err)) {
         verdict_refuse(&flow->route.verdict, "limit", "%s", err.message);
         log_refusal(flow);
         return NULL;
     }
+    sandbox->counters.open_connections++;
     TAILQ_INIT(&flow->dials);
     TAILQ_INSERT_TAIL(&sandbox->flows, flow, link);
     flow->active_ms = clock_steady_ms();
@@ -71,6 +73,7 @@ void flow_end(struct flow *flow)
     }
     sandbox_release_connections(flow->sandbox, MAX(flow->origins, 1) + MAX(flow->streams, 1) - 1);
     TAILQ_REMOVE(&flow->sandbox->flows, flow, link);
+    flow->sandbox->counters.open_connections--;
     timer_free(flow->idle);
     free(flow->route.failure);
     free(flow);
@@ -183,10 +186,11 @@ size_t flow_allowance(struct flow *flow)
     return 0;
 }
 
-void flow_charge(struct flow *flow, size_t size)
+void flow_charge(struct flow *flow, enum flow_side side, size_t size)
 {
     struct sandbox *sandbox = flow->sandbox;
     flow->active_ms = clock_steady_ms();
+    sandbox_count_bytes(sandbox, side == FROM_GUEST, size);
     bucket_spend(&sandbox->bandwidth, size);
     /* It goes to the back, so that the next refill wakes the others first. */
     TAILQ_REMOVE(&sandbox->flows, flow, link);
@@ -205,6 +209,10 @@ void flow_log(struct flow *flow, const struct egress_entry *entry)
     filled.address = route->is_by_name && route->address_count == 0 ? "" : address.text;
     filled.port = route->port;
     flow->is_logged = true;
+    if (!entry->allowed && !flow->was_refused) {
+        flow->was_refused = true;
+        flow->sandbox->counters.refused_connections++;
+    }
     journal_log(&flow->sandbox->journal, &filled);
 }
 

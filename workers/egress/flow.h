@@ -74,8 +74,13 @@ void flow_stream_closed(struct flow *flow);
 /* How many bytes may be read now, from either side. After 0, stop reading until on_allowance. */
 size_t flow_allowance(struct flow *flow);
 
+enum flow_side {
+    FROM_GUEST,
+    FROM_ORIGIN,
+};
+
 /* Counts bytes that were read from either side, which also shows that the flow is not idle. */
-void flow_charge(struct flow *flow, size_t size);
+void flow_charge(struct flow *flow, enum flow_side side, size_t size);
 
 /* Adds to the sandbox's log. The sequence, address and port are filled in, and the name if it is
  * NULL; text is cut to size and made printable. */

@@ -12,6 +12,7 @@ struct flow {
     enum egress_protocol protocol;
     uint64_t began_at;
     bool is_logged;
+    bool was_refused; /* as a whole, or one of its requests */
 
     const struct carrier *carrier;
     void *context;

@@ -7,6 +7,7 @@
 #include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/metrics/metrics.h"
 
 enum {
     FORMAT = 1,
@@ -103,6 +104,9 @@ void journal_log(struct journal *journal, const struct egress_entry *entry)
     kept.request = printable(entry->request, request, sizeof(request));
     kept.rule = printable(entry->rule, rule, sizeof(rule));
     kept.reason = printable(entry->reason, reason, sizeof(reason));
+    METRIC_ADD(
+        warren_egress_verdicts_total, .value = 1,
+        .labels = {egress_protocol_name(entry->protocol), entry->allowed ? "allowed" : "denied"});
     append(journal, &entries, &journal->header.entries, egress_entry_type(), &kept);
 }
 

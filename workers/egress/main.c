@@ -1,17 +1,24 @@
 #include "common/core/log.h"
 #include "common/core/text.h"
 #include "common/host/daemon.h"
+#include "common/metrics/monitor.h"
 #include "confine.h"
 #include "control.h"
 #include "dial.h"
 #include "http/inspect.h"
+#include "sandbox.h"
 
 static bool start(struct error *err)
 {
+    static const struct monitor monitor = {
+        .program = "warren-egress",
+        .collect = sandboxes_collect_metrics,
+    };
     if (text_is_empty(settings.egress_socket)) {
         return error_invalid(err, "egress-socket", "--egress-socket is required");
     }
-    if (!routes_start(err) || !dials_start(err) || !resolver_start(err) || !inspect_start(err) ||
+    if (!monitor_start(&monitor, err) || !routes_start(err) || !dials_start(err) ||
+        !resolver_start(err) || !inspect_start(err) ||
         !control_listen(settings.egress_socket, err) ||
         !confine_privileges(settings.egress_user, err) || !confine_system_calls(err)) {
         return false;

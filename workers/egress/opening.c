@@ -218,7 +218,7 @@ static void on_readable(void *context, int events)
         return;
     }
     self->first.size += (size_t)size;
-    flow_charge(self->flow, (size_t)size);
+    flow_charge(self->flow, FROM_GUEST, (size_t)size);
     take_first_bytes(self, size == 0);
 }
 

@@ -140,7 +140,7 @@ static bool read_first(struct relay *self)
         return size == 0 ? end_direction(&self->guest) : survives_errno(self);
     }
     buffer_append(&self->first, BYTES_OF(space, (size_t)size));
-    flow_charge(self->flow, (size_t)size);
+    flow_charge(self->flow, FROM_GUEST, (size_t)size);
     return screen(self) && send_first(self);
 }
 
@@ -170,7 +170,7 @@ static bool pump(struct side *from)
     }
     recv(from->fd, space, (size_t)sent, MSG_TRUNC);
     from->carried += (size_t)sent;
-    flow_charge(self->flow, (size_t)sent);
+    flow_charge(self->flow, from == &self->guest ? FROM_GUEST : FROM_ORIGIN, (size_t)sent);
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
+#include "common/metrics/metrics.h"
 #include "dns_server.h"
 #include "flow_state.h"
 #include "listener.h"
@@ -21,6 +22,7 @@ enum {
 
 static struct map sandboxes;
 static size_t all_connections;
+static struct egress_counters all_traffic;
 static struct timer *grace;
 
 struct sandbox *sandbox_find(const char *id, struct error *err)
@@ -93,6 +95,7 @@ static struct sandbox *create(const struct egress_order *order, int journal_fd, 
         return NULL;
     }
     text_store(sandbox->id, sizeof(sandbox->id), order->sandbox_id);
+    sandbox->counters.is_attached = true;
     set_limits(sandbox);
     stand_ins_open(&sandbox->stand_ins, &sandbox->journal);
     sandbox->refill = timer_new(flows_on_refill, sandbox);
@@ -190,4 +193,25 @@ void sandbox_release_connections(struct sandbox *sandbox, size_t count)
 {
     sandbox->connections -= count;
     all_connections -= count;
+}
+
+void sandbox_count_bytes(struct sandbox *sandbox, bool from_guest, size_t size)
+{
+    if (from_guest) {
+        sandbox->counters.bytes_sent += size;
+        all_traffic.bytes_sent += size;
+    } else {
+        sandbox->counters.bytes_received += size;
+        all_traffic.bytes_received += size;
+    }
+}
+
+void sandboxes_collect_metrics(void)
+{
+    METRIC_SET(warren_egress_sandboxes, .value = (double)map_count(&sandboxes));
+    METRIC_SET(warren_egress_connections_open, .value = (double)all_connections);
+    METRIC_SET(warren_egress_bytes_total, .value = (double)all_traffic.bytes_sent,
+               .labels = {"sent"});
+    METRIC_SET(warren_egress_bytes_total, .value = (double)all_traffic.bytes_received,
+               .labels = {"received"});
 }

@@ -19,6 +19,7 @@ struct sandbox {
     bool awaits_refill;
     TAILQ_HEAD(, flow) flows;
     size_t connections;
+    struct egress_counters counters;
 
     /* Only while its worker is there. */
     struct listener *listener;
@@ -51,3 +52,7 @@ void sandboxes_lose_worker(void);
 /* Counts one more connection, or fails with ERR_RATE_LIMITED. */
 bool sandbox_take_connection(struct sandbox *sandbox, struct error *err);
 void sandbox_release_connections(struct sandbox *sandbox, size_t count);
+
+void sandbox_count_bytes(struct sandbox *sandbox, bool from_guest, size_t size);
+
+void sandboxes_collect_metrics(void);

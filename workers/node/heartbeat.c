@@ -32,6 +32,7 @@ static struct {
     struct heartbeat *in_flight;
     bool hurried;
     uint64_t answered_at_ms;
+    bool was_answered;
     bool warned;
 } beats;
 
@@ -41,6 +42,7 @@ static void note_success(void)
         log_info("the broker answers again");
     }
     beats.warned = false;
+    beats.was_answered = true;
     beats.answered_at_ms = clock_steady_ms();
 }
 
@@ -162,6 +164,11 @@ void heartbeat_hurry(void)
         timer_start(beats.timer, HURRY_MS);
     }
     beats.hurried = true;
+}
+
+bool heartbeat_was_answered(void)
+{
+    return beats.was_answered;
 }
 
 struct bus_client *heartbeat_broker(void)

@@ -8,5 +8,8 @@ bool heartbeat_start(struct error *err);
 /* Something has changed: do not wait for the next beat. */
 void heartbeat_hurry(void);
 
+/* At least once since this worker started. */
+bool heartbeat_was_answered(void);
+
 /* For the worker's other calls. */
 struct bus_client *heartbeat_broker(void);

@@ -4,6 +4,7 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/metrics/metrics.h"
 #include "common/stream/mux.h"
 #include "sandboxes/network.h"
 
@@ -43,11 +44,24 @@ static bool admit(const struct sandbox *sandbox, const struct stream_opening *op
     return true;
 }
 
+static void note_stream(const struct stream_opening *opening, const struct error *refusal)
+{
+    const struct method_kind *method = method_kind_of(opening->method);
+    const char *name = method != NULL ? method->name : "unknown";
+    METRIC_ADD(warren_worker_streams_total, .value = 1, .labels = {name});
+    log_for_request(
+        opening->method == METHOD_ATTACH ? LOG_LEVEL_INFO : LOG_LEVEL_DEBUG, opening->request_id,
+        "%s in %s%s%s", name, opening->sandbox_id,
+        refusal == NULL ? "" : " was refused: ", refusal == NULL ? "" : refusal->message);
+}
+
 static void on_stream(void *context, struct stream *stream, const struct stream_opening *opening)
 {
     struct sandbox *sandbox = map_get(&sandboxes, opening->sandbox_id);
     struct error err;
-    if (!admit(sandbox, opening, &err)) {
+    bool is_admitted = admit(sandbox, opening, &err);
+    note_stream(opening, is_admitted ? NULL : &err);
+    if (!is_admitted) {
         stream_close(stream, &err);
         return;
     }

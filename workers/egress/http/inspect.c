@@ -100,9 +100,14 @@ static size_t allowance(void *flow)
     return flow_allowance(flow);
 }
 
-static void charge(void *flow, size_t size)
+static void charge_guest(void *flow, size_t size)
 {
-    flow_charge(flow, size);
+    flow_charge(flow, FROM_GUEST, size);
+}
+
+static void charge_origin(void *flow, size_t size)
+{
+    flow_charge(flow, FROM_ORIGIN, size);
 }
 
 static struct tls_session *accept_tls(const struct session *session, struct error *err)
@@ -140,7 +145,7 @@ void inspect_carry(const struct handover *handover)
         free(session);
         return;
     }
-    struct http_meter meter = {allowance, charge, session->flow};
+    struct http_meter meter = {allowance, charge_origin, session->flow};
     session->origins =
         origins_new(session->flow, session->is_tls ? tls : NULL, session->host, meter);
     session->guest = http_adopt(&(struct http_adoption){
@@ -154,7 +159,7 @@ void inspect_carry(const struct handover *handover)
         .options.limits.head_timeout_ms = HEAD_TIMEOUT_MS,
         .options.limits.body_timeout_ms = SILENCE_TIMEOUT_MS,
         .options.limits.idle_timeout_ms = SILENCE_TIMEOUT_MS,
-        .meter = meter,
+        .meter = {allowance, charge_guest, session->flow},
         .on_closed = on_closed,
     });
 }
