@@ -88,7 +88,7 @@ void e2b_operate(struct request *request, const struct operate_request *order, r
     whole.sandbox_id = request->sandbox_id;
     whole.tenant = request->tenant;
     whole.request_id = request->id;
-    whole.key_id = request->key->id;
+    whole.key_id = request->key == NULL ? NULL : request->key->id; /* traffic wakes without one */
     whole.wait_ms = OPERATION_WAIT_MS;
     struct pending_order *pending = REQUEST_NEW(request, struct pending_order);
     *pending = (struct pending_order){request, done};

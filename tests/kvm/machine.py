@@ -141,6 +141,7 @@ class EmulatedHost:
             "HOME": "/root",
             "LANG": "C.UTF-8",
             "WARREN_BUILD": str(BUILD),
+            "TEST_STOCK_TEMPLATES": "base",
             "WARREN_CACHE": "/var/cache/warren",
             # Emulated, its vector and carry-less instructions are slower than doing without.
             "OPENSSL_ia32cap": "~0x1000020200000000:0",

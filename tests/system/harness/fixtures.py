@@ -11,7 +11,7 @@ from typing import Any
 import pytest
 
 from .api import Api, Sandbox
-from .build import BIN, build_image
+from .build import BIN, STOCK_TEMPLATES, build_image
 from .cluster import Cluster
 from .fleet import Fleet
 from .network import isolate_network
@@ -87,6 +87,8 @@ def api(cluster: Cluster) -> Api:
 @pytest.fixture(scope="session")
 def interpreter(api: Api) -> str:
     name = "code-interpreter-v1"
+    if name not in STOCK_TEMPLATES:
+        pytest.skip("this host was not given the interpreter's image")
     api.boot(name)
     return name
 
