@@ -73,9 +73,10 @@ def running(
     descriptors: list[int] | None = None,
     stdin: int = subprocess.DEVNULL,
     cwd: Path | None = None,
+    env: dict[str, str] | None = None,
 ) -> Iterator[subprocess.Popen[bytes]]:
     with subprocess.Popen(
-        arguments, stdin=stdin, stdout=subprocess.PIPE, pass_fds=descriptors or (), cwd=cwd
+        arguments, stdin=stdin, stdout=subprocess.PIPE, pass_fds=descriptors or (), cwd=cwd, env=env
     ) as process:
         try:
             yield process

@@ -38,6 +38,7 @@ def call(folder: Path, method: str, path: str, **body: object) -> Any:
     text = json.dumps(body) if body else ""
     with socket.socket(socket.AF_UNIX) as api, api.makefile("rb") as answer:
         _connect(api, folder / "api.sock")
+        api.settimeout(TIMEOUT_SECONDS)
         api.sendall(
             f"{method} {path} HTTP/1.1\r\nContent-Length: {len(text)}\r\n\r\n{text}".encode()
         )
@@ -75,7 +76,8 @@ class BareFirecracker(BareVmm):
     def _firecracker(self) -> Iterator[None]:
         try:
             command = ["./firecracker", "--api-sock", "api.sock", "--level", "Warn"]
-            with running(command, cwd=self._folder):
+            # As in a jail, it finds no time zone, whose reading its seccomp filter may forbid.
+            with running(command, cwd=self._folder, env={"TZ": "UTC0"}):
                 yield
         finally:
             for path in self._folder.glob("*.sock"):
