@@ -7,6 +7,7 @@
 #include "offspring.h"
 #include "rules/lifecycle.h"
 #include "secrets.h"
+#include "templates/registry.h"
 #include "templates/templates.h"
 
 bool capture_is_wanted(enum sandbox_action action)
@@ -19,9 +20,8 @@ static bool check_name(const char *tenant, const char *name, struct error *err)
     if (templates_has_name(tenant, name)) {
         return error_set(err, ERR_EXISTS, "`%s` is a template's name", name);
     }
-    struct template_choice template;
-    return !template_parse(name, &template, err) || !text_equal(template.name, STOCK_TEMPLATE) ||
-           error_invalid(err, "name", "`%s` is the stock template's name", name);
+    return !registry_is_stock(name) ||
+           error_invalid(err, "name", "`%s` is a stock template's name", name);
 }
 
 static bool check_reusable(const struct sandbox_record *sandbox,

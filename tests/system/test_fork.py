@@ -67,7 +67,8 @@ def test_bad_requests_are_refused(api, shared_sandbox):
     ]:
         answer = api.post(shared_sandbox.path + suffix, body)
         assert refusal(answer, 400, "invalid_request")["field"] == field
-    assert "stock template" in failure(shared_sandbox, "/snapshots", {"name": "seed"})[1]
+    for name in ("seed", "code-interpreter-v1"):
+        assert "stock template" in failure(shared_sandbox, "/snapshots", {"name": name})[1]
 
 
 def test_snapshots_are_their_tenants_own_and_quotas_hold(api, shared_sandbox):

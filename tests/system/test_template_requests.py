@@ -95,6 +95,7 @@ def test_uploads_reach_s3_and_are_bounded(make_cluster, s3):
         ({"name": ".."}, 400, "a template's name"),
         ({"name": "a:"}, 400, "a tag has"),
         ({"name": "seed"}, 400, "stock template's name"),
+        ({"name": "code-interpreter-v1:mine"}, 400, "stock template's name"),
         ({"tags": ["-x"]}, 400, "a tag has"),
         ({"image": None}, 400, "just one of"),
         ({"template": "base"}, 400, "just one of"),
