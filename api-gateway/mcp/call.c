@@ -8,6 +8,8 @@
 
 enum {
     FIRST_STATUS_PAST_SUCCESS = 300,
+    /* A guest chooses a cell's results, and a value of three bytes takes some 200 to hold. */
+    ANSWER_VALUES_MAX = 500000,
 };
 
 /* Those that wait for the API. */
@@ -79,17 +81,31 @@ void call_fail(struct tool_call *call, const struct error *err)
     fail_saying(call, err->message);
 }
 
+static bool keep_answer(struct tool_call *call, struct bytes body, struct error *err)
+{
+    buffer_free(&call->answer_bytes);
+    buffer_append(&call->answer_bytes, body);
+    json_decref(TAKE(call->answer));
+    if (body.size == 0 || body.data[0] != '{') {
+        return true;
+    }
+    if (json_count_values(body) > ANSWER_VALUES_MAX) {
+        return error_set(err, ERR_TOO_LARGE,
+                         "It ran, but its results have more than %d values: show fewer.",
+                         ANSWER_VALUES_MAX);
+    }
+    call->answer = json_loadb((const char *)body.data, body.size, JSON_ALLOW_NUL, NULL);
+    return true;
+}
+
 static void on_answer(void *context, int status, struct bytes body, const struct error *err)
 {
     struct tool_call *call = context;
+    struct error too_large;
     call->inner = NULL;
     TAILQ_REMOVE(&waiting, call, link);
-    buffer_free(&call->answer_bytes);
-    buffer_append(&call->answer_bytes, body);
-    json_decref(call->answer);
-    call->answer = json_loadb(buffer_text(&call->answer_bytes), body.size, JSON_ALLOW_NUL, NULL);
-    if (err != NULL) {
-        call_fail(call, err);
+    if (err != NULL || !keep_answer(call, body, &too_large)) {
+        call_fail(call, err != NULL ? err : &too_large);
     } else if (status >= FIRST_STATUS_PAST_SUCCESS) {
         fail_saying(call, answer_text(call->answer, "message"));
     } else {

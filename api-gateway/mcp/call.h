@@ -20,7 +20,7 @@ struct tool_call {
 
     /* The API's last answer. */
     struct buffer answer_bytes;
-    json_t *answer; /* NULL unless it is JSON */
+    json_t *answer; /* NULL unless it is a JSON object */
 
     /* The result so far. The text comes first. */
     struct buffer text;

@@ -56,6 +56,27 @@ def test_the_sdk_runs_a_command_and_cancels_another(cluster, transport, mode, re
         wait_until(lambda: "sleep 1000" not in cluster.api.get(processes).body.decode(), "its end")
 
 
+FLOOD = """
+import http.server, json, os
+line = json.dumps({"type": "result", "json": [{}] * 100000}).encode() + b"\\n"
+class Flood(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(200)
+        self.send_header("Content-Length", len(line) * 6)
+        self.end_headers()
+        self.wfile.write(line * 6)
+server = http.server.HTTPServer(("127.0.0.1", 49999), Flood)
+if os.fork() == 0:
+    server.handle_request()
+"""
+
+
+def test_a_guest_cannot_fill_the_gateway_with_values(model, box):
+    model.text("run_command", sandbox_id=box, command=f"python3 - <<'END'{FLOOD}END")
+    assert "more than 500000 values" in model.failure("run_code", sandbox_id=box, code="1")
+
+
 def test_a_failed_command_tells_how(model, box):
     script = "echo out; printf 'bad \\xff' >&2; exit 3"
     text = model.failure("run_command", sandbox_id=box, command=script)
