@@ -125,6 +125,13 @@ def test_a_bad_request_starts_nothing(tenant, body, status, words):
     assert tenant.get("/v1/builds").expect(200)["data"] == []
 
 
+def test_variables_cannot_fill_a_worker_with_words(tenant):
+    file = f"FROM scratch\nENV A={'a' * 8000}\n" + f"ENV {'B=$A ' * 1000}\n" * 3
+    ended, _ = follow(tenant, submit(tenant, "a", dockerfile=file))
+    assert ended["error"]["message"].startswith("line 5: ENV")
+    assert "the steps have over 16777216 bytes" in ended["error"]["message"]
+
+
 def test_a_build_waits_for_quota_and_can_be_canceled(stalled):
     file = "\ufefffrom scratch\r\nexpose 80\r\nlabel a=b\r\n".encode()
     body = {"name": "a:v1", "dockerfile_base64": base64.b64encode(file).decode()}

@@ -15,7 +15,8 @@ struct build {
     struct holds holds;
     struct map sent; /* the box's names for what it has been given */
     unsigned last_name;
-    struct buffer kept; /* pointers, each for free() */
+    size_t expanded_size; /* of all the words that are kept */
+    struct buffer kept;   /* pointers, each for free() */
     struct template_descriptor *result;
 
     struct box box;

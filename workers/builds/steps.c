@@ -11,6 +11,11 @@
 
 #define USUAL_USER "user"
 
+enum {
+    /* Variables can make a small recipe stand for gigabytes of words. */
+    EXPANDED_SIZE_MAX = 16 * MIB,
+};
+
 /* ---- Steps that change files ---- */
 
 /* The task lacks the names of its files, which differ from one build to the next. */
@@ -98,7 +103,15 @@ static const char *expand(struct build *build, const struct stage *stage, const 
         variables_list(&stage->arguments),
         {defaults, has_e2b_habits(build) ? COUNT_OF(defaults) : 1},
     };
-    return build_keep(build, expand_variables(text, scopes, COUNT_OF(scopes), err));
+    const char *word = build_keep(build, expand_variables(text, scopes, COUNT_OF(scopes), err));
+    build->expanded_size += word != NULL ? strlen(word) : 0;
+    if (build->expanded_size > EXPANDED_SIZE_MAX) {
+        error_set(err, ERR_TOO_LARGE,
+                  "with their variables filled in, the steps have over %d bytes",
+                  EXPANDED_SIZE_MAX);
+        return NULL;
+    }
+    return word;
 }
 
 static bool expand_all(struct build *build, const struct stage *stage, struct texts *words,
