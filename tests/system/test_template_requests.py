@@ -9,11 +9,13 @@ import pytest
 from cli_tools import fail, succeed
 from harness import wait_until
 from harness.images import sha256
+from harness.lone_worker import LoneWorker
 from native import conforms, new_key, pages, refusal
 from template_tools import follow, new_name, new_tenant, submit, upload
 
 MIB = 1024 * 1024
 PASSWORD = "a password for the registry"
+SOURCE_SCRATCH, STEP_ENV = 5, 4  # enums.def
 ABSENT = sha256(b"never uploaded")
 
 
@@ -130,6 +132,28 @@ def test_variables_cannot_fill_a_worker_with_words(tenant):
     ended, _ = follow(tenant, submit(tenant, "a", dockerfile=file))
     assert ended["error"]["message"].startswith("line 5: ENV")
     assert "the steps have over 16777216 bytes" in ended["error"]["message"]
+
+
+def test_a_new_attempt_replaces_one_that_the_broker_could_not_drop(tmp_path):
+    def order(label):
+        step = {"kind": STEP_ENV, "words": ["A", "1"], "label": label}
+        stage = {"source": {"kind": SOURCE_SCRATCH}, "steps": [step]}
+        worker.order("BUILD_TEMPLATE", build_id="a", tenant="t", recipe={"stages": [stage]})
+
+    def log():
+        lines = []
+        while True:
+            progress = worker.order("FOLLOW_BUILD", build_id="a", next_line=len(lines))
+            lines += [line["text"] for line in progress["lines"]]
+            if progress["finished"]:
+                worker.order("FOLLOW_BUILD", build_id="a", next_line=len(lines))
+                return lines
+
+    with LoneWorker(tmp_path, egress=False) as worker:
+        order("old")
+        for _ in range(2):
+            order("new")
+            assert log()[:2] == ["FROM scratch", "new"]
 
 
 def test_a_build_waits_for_quota_and_can_be_canceled(stalled):

@@ -30,6 +30,7 @@ struct build {
     struct error failure;
     bool has_ended;
     bool is_dropped;
+    bool was_followed;
     struct timer *lease;
     struct bus_exchange *follower;
     struct timer *answer_timer;

@@ -6,6 +6,7 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/digest.h"
 #include "common/host/settings.h"
 #include "recipe.h"
 #include "registry.h"
@@ -229,11 +230,30 @@ static bool admit(const struct build_order *order, struct error *err)
            recipe_check(&order->recipe, err);
 }
 
+static struct digest digest_of_order(const struct build_order *order)
+{
+    AUTO_BUFFER encoded = {0};
+    MESSAGE_ENCODE(build_order, order, &encoded);
+    return digest_sha256(buffer_bytes(&encoded));
+}
+
+/* A broker repeats an order only until it is answered. Any other with the same id is a new attempt,
+ * perhaps under new ceilings, and the DROP_BUILD of the last one was lost. */
+static bool is_repeat(const struct build *build, const struct build_order *order)
+{
+    return !build->was_followed &&
+           text_equal(digest_of_order(build->order).hex, digest_of_order(order).hex);
+}
+
 void builds_serve_order(struct bus_exchange *exchange, const void *request)
 {
     const struct build_order *order = request;
+    struct build *known = map_get(&builds, order->build_id);
+    if (known != NULL && !is_repeat(known, order)) {
+        drop(TAKE(known));
+    }
     struct error err;
-    if (map_get(&builds, order->build_id) == NULL) {
+    if (known == NULL) {
         if (!admit(order, &err)) {
             bus_answer(exchange, NULL, &err);
             return;
@@ -256,6 +276,7 @@ void builds_serve_follow(struct bus_exchange *exchange, const void *request)
     answer_follower(build);
     build_log_forget(&build->log, cursor->next_line);
     build->follower = exchange;
+    build->was_followed = true;
     timer_start(build->lease, LEASE_MS);
     uint64_t delay_ms = build->log.count > 0 ? NEWS_ANSWER_MS : QUIET_ANSWER_MS;
     timer_start(build->answer_timer, build->has_ended ? 0 : delay_ms);
