@@ -6,7 +6,9 @@ from contextlib import ExitStack
 import pytest
 
 from harness import CACHE, Sandbox, wait_until
+from harness.images import sha256
 from mcp_tools import over_http, over_stdio
+from template_tools import build, follow, submit
 
 TEMPLATE = "code-interpreter-v1"
 PNG = b"\x89PNG\r\n\x1a\n"
@@ -178,6 +180,23 @@ def test_a_model_gets_its_plot_as_an_image(cluster, interpreter, transport):
         assert text.text == "1\n[result]\n2\n"
         assert (image.mime_type, base64.b64decode(image.data)[:8]) == ("image/png", PNG)
         assert "NameError" in model.failure("run_code", sandbox_id=own, code="absent")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_a_template_built_on_it_keeps_the_interpreter(cluster, api):
+    file = f"FROM template://{TEMPLATE}\nENV MINE=1\nWORKDIR /srv\nRUN echo 'answer = 42' > own.py"
+    build(api, "lab", dockerfile=file)
+    with api.create(template="lab") as sandbox:
+        code = "import os, sys; exec(open('/srv/own.py').read()); answer, os.environ['MINE']"
+        assert value(sandbox, f"{code}, 'pandas' in sys.modules") == "(42, '1', True)"
+
+    # A name that a layer could have belongs to no other file.
+    layers = list(cluster.data_dir.glob("workers/*/templates/" + "?" * 64))
+    assert layers and all(sha256(path.read_bytes()).endswith(path.name) for path in layers)
+
+    hasty, _ = follow(api, submit(api, "hasty", template="lab", ready_timeout="1ms"))
+    assert "did not pass in" in hasty["error"]["message"]
 
 
 def test_the_template_is_built_on_first_use(make_cluster, tmp_path):

@@ -114,7 +114,7 @@ bool shelf_has(const char *name, shelf_check_fn check, const void *context)
 /* ---- Eviction ---- */
 
 struct candidate {
-    struct digest name;
+    char name[sizeof(struct digest) + sizeof(SHELF_JOINED_SUFFIX)];
     struct stat status;
 };
 
@@ -122,8 +122,8 @@ static bool list_candidate(void *context, const char *name, struct error *err)
 {
     AUTO_FREE char *path = shelf_path(name);
     struct candidate candidate;
-    text_store(candidate.name.hex, sizeof(candidate.name.hex), name);
-    if (digest_is_valid(name) && stat(path, &candidate.status) == 0) {
+    text_store(candidate.name, sizeof(candidate.name), name);
+    if (stat(path, &candidate.status) == 0 && S_ISREG(candidate.status.st_mode)) {
         buffer_append(context, BYTES_OF(&candidate, sizeof(candidate)));
     }
     return true;
@@ -178,7 +178,7 @@ static bool make_room(uint64_t size, struct error *err)
     }
     uint64_t limit = settings.template_cache_mib * MIB;
     for (size_t i = 0; i < count && (total > limit || !disk_has_room(size)); i++) {
-        if (evict(candidates[i].name.hex)) {
+        if (evict(candidates[i].name)) {
             total -= (uint64_t)candidates[i].status.st_size;
         }
     }

@@ -1,9 +1,14 @@
-/* This worker's bounded cache of templates' files. Each has a digest's digits for a name, and never
- * changes. These may run on any thread, and all but shelf_release block. */
+/* This worker's bounded cache of templates' files. A layer has its digest's digits for a name, and
+ * a joined disk has a suffix after some digits. A build chooses its layers' bytes, so without the
+ * suffix it could give one the name of another tenant's disk. No file ever changes.
+ *
+ * These may run on any thread, and all but shelf_release block. */
 #pragma once
 
 #include "common/core/map.h"
 #include "common/host/digest.h"
+
+#define SHELF_JOINED_SUFFIX ".joined"
 
 /* Makes the folder, and removes the drafts of an earlier worker. */
 bool shelf_setup(struct error *err);

@@ -99,8 +99,8 @@ static const struct template_layer *part_at(const struct joining *joining, size_
     return position == 0 ? &joining->modules->layer : &joining->descriptor->layers.items[position];
 }
 
-/* Returns the name of its file. */
-static struct digest lay_out(struct joining *joining)
+/* Returns the name of its file, for free(). */
+static char *lay_out(struct joining *joining)
 {
     const struct template_layer_list *layers = &joining->descriptor->layers;
     AUTO_BUFFER contents = {0};
@@ -110,7 +110,7 @@ static struct digest lay_out(struct joining *joining)
         joining->size += joining->parts[i].size;
         buffer_printf(&contents, "%s\n", part->object);
     }
-    return digest_sha256(buffer_bytes(&contents));
+    return text_format("%s" SHELF_JOINED_SUFFIX, digest_sha256(buffer_bytes(&contents)).hex);
 }
 
 static bool is_sound(const void *context, int fd)
@@ -168,10 +168,10 @@ static bool join(const struct joining *joining, const char *name, struct error *
 
 static bool obtain_system(struct joining *joining, struct template_files *files, struct error *err)
 {
-    struct digest name = lay_out(joining);
-    shelf_hold(&files->holds, name.hex);
-    files->system = shelf_path(name.hex);
-    return shelf_has(name.hex, is_sound, joining) || join(joining, name.hex, err);
+    AUTO_FREE char *name = lay_out(joining);
+    shelf_hold(&files->holds, name);
+    files->system = shelf_path(name);
+    return shelf_has(name, is_sound, joining) || join(joining, name, err);
 }
 
 /* ---- Opening ---- */
