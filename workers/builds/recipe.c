@@ -119,6 +119,9 @@ static void describe_result(struct build *build, const struct stage *stage)
     if (!text_is_empty(recipe->start_command) || !text_is_empty(recipe->ready_command)) {
         descriptor.config.start_command = recipe->start_command;
         descriptor.config.ready_command = recipe->ready_command;
+        descriptor.config.ready_timeout_ms = 0;
+    }
+    if (recipe->ready_timeout_ms != 0) {
         descriptor.config.ready_timeout_ms = recipe->ready_timeout_ms;
     }
     AUTO_FREE char *digest = template_digest(&descriptor);
