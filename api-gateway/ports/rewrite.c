@@ -91,8 +91,12 @@ const char *rewrite_upgrade(const struct http_request *http)
 void rewrite_request(const struct http_request *http, const struct proxy_options *options,
                      struct header_list *out)
 {
+    /* The client's Connection is applied here. Later it would also remove the headers that we add,
+     * and the interpreter takes a request without them for the gateway's own. */
     for (size_t i = 0; i < http->header_count; i++) {
-        if (!text_is_one_of(http->headers[i].name, kept_from_guest)) {
+        const char *name = http->headers[i].name;
+        if (http_is_forwardable(http->headers, http->header_count, name) &&
+            !text_is_one_of(name, kept_from_guest)) {
             pass_header(options, &http->headers[i], out);
         }
     }
@@ -101,10 +105,10 @@ void rewrite_request(const struct http_request *http, const struct proxy_options
     }
     /* What a load balancer in front has said about the client is kept. */
     add_header(out, "x-forwarded-for", http->peer);
-    if (http_header(http, "x-forwarded-host") == NULL) {
+    if (header_list_get(out, "x-forwarded-host") == NULL) {
         add_header(out, "x-forwarded-host", http->host);
     }
-    if (http_header(http, "x-forwarded-proto") == NULL) {
+    if (header_list_get(out, "x-forwarded-proto") == NULL) {
         add_header(out, "x-forwarded-proto", http->secure ? "https" : "http");
     }
 }

@@ -91,6 +91,7 @@ def test_the_public_port_runs_nothing_without_the_access_token(api, box):
         return httpx.post(f"{api.url}/execute", json={"code": "6 * 7"}, headers=headers, timeout=60)
 
     assert execute().status_code == 401
+    assert execute(Connection="X-Forwarded-For").status_code == 401
     assert execute(**{"X-Access-Token": "0" * 64, "Warren-Has-Access": "true"}).status_code == 401
     lines = execute(**{"X-Access-Token": box._envd_access_token}).text.splitlines()
     assert "42" in [json.loads(line).get("text") for line in lines]

@@ -88,6 +88,12 @@ def test_requests_arrive_whole_but_for_our_own_headers(proxy):
     assert proxy.get("").expect(200)["target"] == proxy.get("/").expect(200)["target"] == "/"
 
 
+def test_a_client_cannot_remove_the_headers_that_we_add(proxy):
+    ours = {"x-forwarded-for", "x-forwarded-host", "x-forwarded-proto"}
+    headers = {"Connection": ", ".join(ours), "X-Forwarded-Host": "for this hop"}
+    assert ours <= proxy.request("GET", "/", **headers).expect(200)["headers"].keys()
+
+
 def test_a_guest_cannot_speak_for_the_apis_origin(proxy):
     headers = proxy.get("/").headers
     assert headers["X-App"] == "kept"
