@@ -10,3 +10,6 @@ endforeach()
 include(${CMAKE_SOURCE_DIR}/cmake/embed_yaml.cmake)
 warren_embed_yaml(gateway_parts openapi_json ${CMAKE_SOURCE_DIR}/schemas/openapi.yaml)
 warren_embed_yaml(gateway_parts mcp_tools_json ${CMAKE_CURRENT_SOURCE_DIR}/mcp/tools.yaml)
+
+include(${CMAKE_SOURCE_DIR}/cmake/console.cmake)
+warren_embed_console(gateway_parts ${CMAKE_CURRENT_SOURCE_DIR}/console/assets)

@@ -4,6 +4,7 @@
 #include "common/blob/store.h"
 #include "common/core/log.h"
 #include "common/host/settings.h"
+#include "console/console.h"
 #include "e2b/e2b.h"
 #include "native/native.h"
 #include "sessions/sessions.h"
@@ -11,8 +12,13 @@
 
 /* The first one also answers for paths that nobody serves. */
 const struct surface *const gateway_surfaces[] = {
-    &native_surface,   &data_plane_surface, &e2b_control_surface,
-    &e2b_envd_surface, &e2b_port_surface,   NULL,
+    &native_surface,
+    &data_plane_surface,
+    &e2b_control_surface,
+    &e2b_envd_surface,
+    &e2b_port_surface,
+    &console_surface,
+    NULL,
 };
 
 static void on_request(void *context, struct http_exchange *exchange)

@@ -1833,6 +1833,17 @@ paths:
                 properties: {data: {type: array, items: {$ref: "#/components/schemas/Key"}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /v1/keys/current:
+    get:
+      operationId: getCurrentKey
+      tags: [tenants]
+      summary: Read the name, tenant and role of the caller's own key
+      responses:
+        "200":
+          description: The key, without its secret.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
+        default: {$ref: "#/components/responses/Error"}
+
   /v1/keys/{key_id}:
     delete:
       operationId: revokeKey

@@ -156,7 +156,13 @@ static void handle_revoke(struct request *request)
     }
 }
 
+static void handle_current(struct request *request)
+{
+    request_reply(request, 200, view_key(request->key));
+}
+
 const struct route key_routes[] = {
+    {"GET", "/v1/keys/current", .handle = handle_current},
     {"POST", "/v1/keys", .handle = handle_create, .access = ACCESS_ADMIN},
     {"GET", "/v1/keys", .handle = handle_list, .access = ACCESS_ADMIN},
     {"DELETE", "/v1/keys/{key_id}", .handle = handle_revoke, .access = ACCESS_ADMIN},

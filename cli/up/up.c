@@ -42,10 +42,11 @@ static void print_banner(const struct cluster *cluster)
 {
     printf("Warren is ready at %s\n"
            "  Try it:    warren run -- python3 -c 'print(1)'\n"
+           "  Console:   %s/console (the key is in the file below)\n"
            "  For SDKs:  source %s\n"
            "  Logs:      %s\n"
            "  Stop:      Ctrl-C\n",
-           cluster->address->url, cluster->dir->env, cluster->dir->logs);
+           cluster->address->url, cluster->address->url, cluster->dir->env, cluster->dir->logs);
     fflush(stdout);
 }
 
