@@ -280,7 +280,7 @@ def test_usage_by_period(cluster, api):
     assert (report["from"], report["data"]) == (str(past), [then])
     assert then in api.get(f"/v1/usage?to={past}").json["data"]
     assert member.get(f"/v1/usage?from={past + datetime.timedelta(days=1)}").json["data"] == [total]
-    table = succeed(cluster, "usage", "--from", past, "--to", past, "--tenant", name)
+    table = succeed(cluster, "usage", f"--from={past}", f"--to={past}", "--tenant", name)
     assert table.splitlines()[1].split() == [name, "7", "9"]
     for query in ("from=yesterday", "to=2026-02-30", "from=1999-01-01", f"from={today}&to={past}"):
         refusal(api.get(f"/v1/usage?{query}"), 400, "invalid_request")

@@ -16,7 +16,7 @@ from .host import HostState, files_under, vmms_using
 from .waiting import DEADLINE_SECONDS, wait_until
 
 SANITIZER_REPORT = re.compile(r"^.*(?:ERROR: \w+Sanitizer|: runtime error: ).*(?:\n.*){0,40}", re.M)
-RESTART = re.compile(r" up: restarting (\S+) in ")
+RESTART = re.compile(r'(?: up: |"up","message":")restarting (\S+) in ')
 CLIENT_VARIABLES = ("WARREN_", "SPACE_", "E2B_")
 # `make test-kvm` chooses with these what runs the guests.
 HOST_VARIABLES = ("WARREN_ACCELERATOR", "WARREN_VMM", "WARREN_FIRECRACKER")
