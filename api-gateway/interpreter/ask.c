@@ -176,6 +176,8 @@ struct stream *interpreter_ask(struct request *request, const char *method, cons
         .method = method,
         .target = path,
         .host = "localhost",
+        .headers = &(struct http_header){HAS_ACCESS_HEADER, "true"},
+        .header_count = 1,
         .content_length = (int64_t)text.size,
     };
     AUTO_BUFFER bytes = {0};

@@ -66,10 +66,9 @@ class Execute(Handler):
     _cell: Cell | None = None
 
     async def post(self) -> None:
-        # The port may be public. The gateway adds the first header to all that it passes on from
-        # outside, and the second only if the caller has the sandbox's access token.
-        headers = self.request.headers
-        if "X-Forwarded-For" in headers and "Warren-Has-Access" not in headers:
+        # The port may be public. The gateway passes this header on from no client, and adds it for
+        # those who may run commands.
+        if "Warren-Has-Access" not in self.request.headers:
             raise Refusal(401, "X-Access-Token must be this sandbox's token")
         body = self.read_body(code=str, context_id=str, language=str, env_vars=dict)
         if body["code"] is None:

@@ -47,4 +47,5 @@ async def warm_up(python: Context, port: int) -> None:
 
     await python.run(Cell(without_trace(FIRST_USES), {}, check))
     body = json.dumps({"code": without_trace(REHEARSAL)})
-    REHEARSAL_PATH.write_text(f"exec curl -s -d {shlex.quote(body)} 127.0.0.1:{port}/execute\n")
+    curl = ["curl", "-s", "-H", "Warren-Has-Access: true", "-d", body, f"127.0.0.1:{port}/execute"]
+    REHEARSAL_PATH.write_text(f"exec {shlex.join(curl)}\n")
