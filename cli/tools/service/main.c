@@ -73,12 +73,12 @@ static bool find_api(struct local_api *api, struct error *err)
 
 static bool prepare(struct local_api *api, struct error *err)
 {
-    unlink(ENV_FILE);
-    unlink(KEY_DIGEST_FILE);
     if (!secrets_key_ensure(SYSTEM_DATA_DIR, err)) {
         return false;
     }
     if (!can_use_api()) {
+        unlink(ENV_FILE);
+        unlink(KEY_DIGEST_FILE);
         return true;
     }
     if (!find_api(api, err)) {
