@@ -87,8 +87,14 @@ static void attempt(void *context)
 {
     static const struct transfer_handler handler = {.on_data = on_data, .on_end = on_end};
     struct call *call = context;
-    const char *headers[] = {"Accept: application/json", call->key_header,
-                             call->prefer_wait ? "Prefer: wait=1" : NULL, NULL};
+    const char *headers[] = {"Accept: application/json", NULL, NULL, NULL};
+    size_t count = 1;
+    if (call->key_header != NULL) {
+        headers[count++] = call->key_header;
+    }
+    if (call->prefer_wait) {
+        headers[count] = "Prefer: wait=1";
+    }
     struct request request = {
         .method = call->method,
         .path = call->path,

@@ -1,6 +1,8 @@
 """`warren job`."""
 
 import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -69,3 +71,20 @@ def test_a_bad_line_after_a_whole_batch_submits_nothing(cluster, tmp_path, bad, 
     assert b"line 21001: " in result.stderr
     assert cause in result.stderr
     assert job(cluster, "ls", "-q", "-l", "test=bad-line").stdout == b""
+
+
+def test_a_wait_has_the_server_hold_each_answer(cluster):
+    """Nothing else keeps it from asking thousands of times a second."""
+    preferences = []
+
+    class Finished(BaseHTTPRequestHandler):
+        def do_GET(self):
+            preferences.append(self.headers["Prefer"])
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"state": "succeeded"}')
+
+    with HTTPServer(("127.0.0.1", 0), Finished) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        job(cluster, "wait", "--url", f"http://127.0.0.1:{server.server_port}", "job_1")
+    assert preferences == ["wait=1"]
