@@ -13,8 +13,16 @@ target_compile_definitions(warren_flags INTERFACE _GNU_SOURCE WARREN_VERSION="${
 target_compile_options(warren_flags INTERFACE
   -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
   -Wno-unused-parameter # callbacks have fixed signatures
-  -fstack-protector-strong -fstack-clash-protection)
-target_link_options(warren_flags INTERFACE -Wl,-z,relro,-z,now,--as-needed)
+  -fstack-protector-strong -fstack-clash-protection -fcf-protection=full
+  -fmacro-prefix-map=${CMAKE_SOURCE_DIR}/=) # assertions name no path of the checkout
+target_link_options(warren_flags INTERFACE -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
+if(NOT WARREN_SANITIZE)
+  target_compile_options(warren_flags INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
+endif()
+
+# Position-independent executables. A shared object's own -fPIC comes later, and wins.
+string(APPEND CMAKE_C_FLAGS " -fPIE")
+string(APPEND CMAKE_EXE_LINKER_FLAGS " -pie")
 
 # Flags for what runs on the host. The guest's static agent cannot take sanitizers.
 add_library(warren_host_flags INTERFACE)
@@ -23,8 +31,6 @@ if(WARREN_SANITIZE)
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
   target_compile_options(warren_host_flags INTERFACE ${sanitizers} -O1)
   target_link_options(warren_host_flags INTERFACE ${sanitizers})
-else()
-  target_compile_definitions(warren_host_flags INTERFACE _FORTIFY_SOURCE=2)
 endif()
 
 # warren_library(NAME SOURCES glob... LIBRARIES target...): every match but main.c.

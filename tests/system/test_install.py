@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD
+from harness import BUILD, ROOT, SANITIZED
 from harness.cluster import inherited_env
 
 DAEMONS = ("gateway", "broker", "worker", "egress")
@@ -128,3 +128,31 @@ def test_shells_complete_commands_and_flags(root, tmp_path, script):
     assert offered("warren job submit --prio") == ["--priority"]
     assert offered("warren up --pool-m") == ["--pool-max"]
     assert offered("warren run -- ls --mem") == []
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers replace some of these, and name source files")
+def test_programs_are_hardened_and_name_no_checkout(root):
+    for path in programs(root):
+        elf = output("readelf", "--wide", "--headers", "--dynamic", "--dyn-syms", path)
+        content = path.read_bytes()
+        has = {
+            "RELRO": "GNU_RELRO" in elf,
+            "a stack that cannot run": re.search(r"GNU_STACK.* RW  ", elf),
+            "no search path": "RUNPATH" not in elf and "RPATH" not in elf,
+            "no path of the checkout": f"{ROOT}/".encode() not in content,
+        }
+        # The agent is static, so it has no symbols to tell by.
+        if path.name != "warren-guest":
+            has |= {"PIE": re.search(r"Type: +DYN", elf), "binding at the start": "BIND_NOW" in elf}
+        # The preloaded library has no buffer to guard.
+        if path.name not in ("warren-guest", "warren-preload.so"):
+            has["a stack protector"] = "__stack_chk_fail" in elf
+            has["FORTIFY"] = re.search(r"__\w+_chk@", elf)
+        assert [name for name, is_there in has.items() if not is_there] == [], path.name
+
+
+def test_programs_are_compiled_for_cet():
+    """Debian 12's start-up code lacks the mark, which the linker then drops from a program."""
+    objects = [*BUILD.glob("*/CMakeFiles/warren*/**/*.o"), *BUILD.glob("*/*/CMakeFiles/warren*/*.o")]
+    assert len(objects) > len(DAEMONS)
+    assert [path for path in objects if "IBT, SHSTK" not in output("readelf", "-n", path)] == []
