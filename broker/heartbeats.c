@@ -9,6 +9,7 @@
 #include "network/delivery.h"
 #include "node_identity.h"
 #include "reconcile.h"
+#include "snapshots/drain.h"
 #include "store/store.h"
 #include "templates/stock.h"
 
@@ -65,6 +66,7 @@ void heartbeats_serve(struct bus_exchange *exchange, const void *request)
     }
     node->silent_ms = 0;
     node->ready = beat->ready;
+    node->leaving = beat->leaving;
     node->host.free_disk_mib = beat->free_disk_mib;
     text_store(node->problem, sizeof(node->problem), beat->problem);
     text_store(node->stock_problem, sizeof(node->stock_problem), beat->stock_problem);
@@ -85,8 +87,10 @@ void heartbeats_serve(struct bus_exchange *exchange, const void *request)
         .epoch = store_epoch(),
         .wanted_stock = stock_wanted(),
         .pools = pools_describe(&node->host.pools, space),
+        .may_leave = node->leaving && drain_is_done(node),
     };
-    if (is_joining || beat->changes.count > 0 || beat->generation < node->generation) {
+    if (is_joining || reply.may_leave || beat->changes.count > 0 ||
+        beat->generation < node->generation) {
         reply.generation = node->generation; /* a worker may learn only of one that is saved */
         store_answer(exchange, heartbeat_reply_type(), &reply);
     } else {

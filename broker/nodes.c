@@ -37,7 +37,7 @@ struct pool_limits node_pool_limits(void)
 void node_refresh(struct node *node)
 {
     const struct node_record *record = node->record;
-    bool is_open = !record->cordoned && !record->draining && !node->evacuating;
+    bool is_open = !record->cordoned && !record->draining && !node->evacuating && !node->leaving;
     node->host.takes_work =
         is_open && node->connected && node->reconciled && text_is_empty(node->problem);
 
@@ -46,7 +46,7 @@ void node_refresh(struct node *node)
     struct shape shape = {built == NULL ? NULL : built->digest, VCPUS_DEFAULT, MEMORY_MIB_DEFAULT};
     pools_set_stock(&node->host.pools, built != NULL && is_open ? &shape : NULL,
                     node_pool_limits());
-    if (record->draining) {
+    if (record->draining || node->leaving) {
         node->host.pools.count = 0;
     }
 }

@@ -39,6 +39,7 @@ struct node {
 
     /* For snapshots/. */
     bool evacuating; /* until its worker starts again */
+    bool leaving;    /* as its last heartbeat said */
     bool uploading;
     bool listing_copies;
     uint64_t copies_round; /* the round in which its snapshots were last listed */

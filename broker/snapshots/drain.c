@@ -1,5 +1,7 @@
 #include "drain.h"
 
+#include "catalog.h"
+#include "common/blob/store.h"
 #include "common/core/clock.h"
 #include "common/core/text.h"
 #include "driver.h"
@@ -24,7 +26,7 @@ static bool has_other_host(const struct node *node, const struct sandbox_record 
 static bool is_movable(const struct node *node, const struct sandbox *sandbox)
 {
     return TAILQ_EMPTY(&sandbox->operations) && clock_unix_ms() >= sandbox->undisturbed_until &&
-           (node->evacuating || has_other_host(node, sandbox->record));
+           (node->evacuating || node->leaving || has_other_host(node, sandbox->record));
 }
 
 static void empty_node(const struct node *node)
@@ -48,11 +50,41 @@ static void empty_node(const struct node *node)
     }
 }
 
+static bool awaits_upload_from(const struct node *node, const struct snapshot_record *snapshot)
+{
+    if (snapshot->durable || snapshot->discarded) {
+        return false;
+    }
+    for (size_t i = 0; i < snapshot->holders.count; i++) {
+        if (text_equal(snapshot->holders.items[i], node->record->info.name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool drain_is_done(const struct node *node)
+{
+    if (!node->reconciled || map_count(&node->sandboxes) > 0) {
+        return false;
+    }
+    struct error no_store;
+    if (!blob_store_check(&no_store)) {
+        return true;
+    }
+    MAP_FOREACH(const struct snapshot, snapshot, catalog_all()) {
+        if (awaits_upload_from(node, snapshot->record)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static void on_tick(void *context)
 {
     for (size_t i = 0; i < node_count(); i++) {
         const struct node *node = node_at(i);
-        if (node->connected && (node->record->draining || node->evacuating)) {
+        if (node->connected && (node->record->draining || node->evacuating || node->leaving)) {
             empty_node(node);
         }
     }

@@ -28,9 +28,20 @@ _Noreturn void daemon_exit(int status)
     _exit(status);
 }
 
+static void (*prepare_to_stop)(void);
+
+void daemon_defer_stop(void (*prepare)(void))
+{
+    prepare_to_stop = prepare;
+}
+
 static void on_stop_signal(uv_signal_t *handle, int number)
 {
-    daemon_exit(0);
+    if (prepare_to_stop == NULL) {
+        daemon_exit(0);
+    }
+    prepare_to_stop();
+    prepare_to_stop = NULL;
 }
 
 static void handle_signals(void)

@@ -16,5 +16,8 @@ struct daemon {
  * start. */
 _Noreturn void daemon_run(const struct daemon *daemon, char **argv);
 
+/* SIGINT and SIGTERM then call `prepare`, which must lead to daemon_exit. A second signal exits. */
+void daemon_defer_stop(void (*prepare)(void));
+
 /* Exits without waiting for other threads, after a leak check where there is one. */
 _Noreturn void daemon_exit(int status);

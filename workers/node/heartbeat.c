@@ -6,6 +6,7 @@
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/daemon.h"
 #include "common/host/id.h"
 #include "common/host/settings.h"
 #include "confine/confine.h"
@@ -34,6 +35,7 @@ static struct {
     uint64_t answered_at_ms;
     bool was_answered;
     bool warned;
+    bool leaving;
 } beats;
 
 static void note_success(void)
@@ -64,6 +66,18 @@ static void acknowledge(struct sandbox_status_list changes)
     }
 }
 
+static void exit_if_emptied(const struct heartbeat *sent, const struct heartbeat_reply *reply)
+{
+    uint64_t warm = 0;
+    for (size_t i = 0; i < sent->pools.count; i++) {
+        warm += sent->pools.items[i].ready;
+    }
+    if (beats.leaving && reply->may_leave && warm == 0 && map_count(&sandboxes) == 0) {
+        log_info("drained");
+        daemon_exit(0);
+    }
+}
+
 static void on_answer(void *context, const void *message, const struct error *err)
 {
     AUTO_FREE struct heartbeat *sent = TAKE(beats.in_flight);
@@ -80,6 +94,7 @@ static void on_answer(void *context, const void *message, const struct error *er
         membership_advance(reply->generation, reply->epoch);
         acknowledge(sent->changes);
         pools_set_targets(reply->pools);
+        exit_if_emptied(sent, reply);
         stock_build(reply->wanted_stock);
     } else {
         note_trouble("a broker that has been replaced answered");
@@ -149,6 +164,7 @@ static void beat(void *context)
         .generation = membership->generation,
         .epoch = membership->epoch,
         .token = identity_token(),
+        .leaving = beats.leaving,
     };
     if (heartbeat.problem == NULL) {
         heartbeat.problem = boot_problem;
@@ -176,6 +192,20 @@ struct bus_client *heartbeat_broker(void)
     return beats.broker;
 }
 
+static void on_drain_timeout(void *context)
+{
+    log_warn("--drain-on-stop is over; sandboxes left running: %zu", map_count(&sandboxes));
+    daemon_exit(0);
+}
+
+static void leave(void)
+{
+    log_info("draining before the stop");
+    beats.leaving = true;
+    timer_start(timer_new(on_drain_timeout, NULL), settings.drain_on_stop_ms);
+    heartbeat_hurry();
+}
+
 bool heartbeat_start(struct error *err)
 {
     beats.broker = bus_client_open(settings.join, err);
@@ -186,5 +216,8 @@ bool heartbeat_start(struct error *err)
     beats.answered_at_ms = clock_steady_ms();
     beats.timer = timer_new(beat, NULL);
     timer_start(beats.timer, 0);
+    if (settings.drain_on_stop_ms > 0) {
+        daemon_defer_stop(leave);
+    }
     return true;
 }
