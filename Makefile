@@ -4,10 +4,11 @@
 BUILD := $(if $(SANITIZE),build-asan,build)
 VENV := build/venv
 S3_SERVER := build/s3
+KUBERNETES := build/kubernetes
 export WARREN_BUILD := $(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all programs setup run package test test-all test-kvm test-package lint format bench clean configure python node-clients s3-server
+.PHONY: all programs setup run package test test-all test-kvm test-package lint format bench clean configure python node-clients s3-server kubernetes
 
 all: configure
 	cmake --build $(BUILD)
@@ -16,7 +17,7 @@ all: configure
 programs: configure
 	cmake --build $(BUILD) --target installable
 
-setup: needs-all python node-clients s3-server
+setup: needs-all python node-clients s3-server kubernetes
 
 run: needs-run programs
 	@scripts/run $(BUILD)/bin/warren $(ARGS)
@@ -27,7 +28,7 @@ package: needs-package programs
 # Two files at a time. Only root can give each of those processes a network namespace of its own.
 SIDE_BY_SIDE := $(if $(filter 0,$(shell id -u)),--numprocesses 2 --dist loadfile)
 test: MARKERS := -m 'not slow'
-test test-all: needs-test python node-clients s3-server all
+test test-all: needs-test python node-clients s3-server kubernetes all
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --timeout 300
 	$(VENV)/bin/pytest $(SIDE_BY_SIDE) $(MARKERS) $(ARGS)
 
@@ -71,6 +72,14 @@ s3-server:
 	@if [ ! -x $(S3_SERVER)/bin/weed ] && command -v micromamba >/dev/null; then \
 		echo "Installing SeaweedFS, an S3 server for the tests, into $(S3_SERVER)"; \
 		micromamba create --quiet --yes --prefix $(CURDIR)/$(S3_SERVER) -c conda-forge seaweedfs; \
+	fi
+
+# Nor has it Helm or a Kubernetes API server, which the chart's tests need.
+kubernetes:
+	@if [ ! -x $(KUBERNETES)/bin/helm ] && command -v micromamba >/dev/null; then \
+		echo "Installing Helm, Kubernetes and etcd, for the tests, into $(KUBERNETES)"; \
+		micromamba create --quiet --yes --prefix $(CURDIR)/$(KUBERNETES) -c conda-forge \
+			kubernetes-helm kubernetes-server etcd; \
 	fi
 
 node-clients: build/compat/installed
