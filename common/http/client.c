@@ -121,7 +121,6 @@ void http_client_finish(struct http_client *client, struct buffer *out)
         http_append_chunk(out, NO_BYTES);
         client->unsent = 0;
     }
-    client->request_ended = client->unsent == 0;
 }
 
 static bool accept_head(struct http_client *client, struct error *err)
@@ -171,7 +170,8 @@ bool http_client_on_closed(const struct http_client *client, struct error *err)
 
 bool http_client_can_reuse(const struct http_client *client)
 {
-    return client->request_ended && client->response_ended && client->asked_to_keep_alive &&
+    /* A server may answer a body of known length before our own source has said that it is over. */
+    return client->unsent == 0 && client->response_ended && client->asked_to_keep_alive &&
            client->reader.head.keep_alive;
 }
 

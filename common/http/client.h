@@ -26,7 +26,6 @@ struct http_client {
     int64_t unsent; /* of the request's body, or HTTP_STREAMED */
     bool asked_to_upgrade;
     bool asked_to_keep_alive;
-    bool request_ended;
     bool upgraded;
     bool has_head;
     bool response_ended;

@@ -77,8 +77,7 @@ static void every_way_of_saving_reads_the_same(void **state)
         "from a\nRun x \\\n y\nenv A é\n",
         "\n\n  FROM\ta  \n\tRUN   x \\ \t\n y \n\nENV A=\"é\"\n\n",
         "# caf\351\nFROM a\nRUN x \\\n  # why\n\n y\n  # more \\\nENV A=é\n",
-        "\357\273\277# syntax=docker/dockerfile:1\r\n# Escape = `\r\nFROM a\r\nRUN x `\r\n "
-        "y\r\nENV A=é",
+        "\357\273\277# syntax=a/b:1\r\n# Escape = `\r\nFROM a\r\nRUN x `\r\n y\r\nENV A=é",
         "FROM a\nRUN x \\\n y\nENV A=é \\\n",
     };
     for (size_t i = 0; i < COUNT_OF(files); i++) {
