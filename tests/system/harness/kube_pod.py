@@ -173,8 +173,8 @@ class Pod:
         for container in self.spec["containers"]:
             self.start_container(container["name"])
 
-    def wait_for_success(self, name: str) -> None:
-        assert self.processes[name].wait(DEADLINE_SECONDS) == 0, self.log(name)
+    def wait_for_success(self, name: str, timeout: float = DEADLINE_SECONDS) -> None:
+        assert self.processes[name].wait(timeout) == 0, self.log(name)
         del self.processes[name]
 
     def stop(self) -> None:
@@ -182,7 +182,7 @@ class Pod:
         for name in reversed(list(self.containers)):
             if name in self.processes:
                 self.processes[name].terminate()
-                self.wait_for_success(name)
+                self.wait_for_success(name, self.spec["terminationGracePeriodSeconds"])
 
     def close(self) -> None:
         for process in self.processes.values():
