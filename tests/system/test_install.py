@@ -147,12 +147,17 @@ def test_programs_are_hardened_and_name_no_checkout(root):
         # The preloaded library has no buffer to guard.
         if path.name not in ("warren-guest", "warren-preload.so"):
             has["a stack protector"] = "__stack_chk_fail" in elf
+        # In a small helper the compiler may prove every call safe, and leave no checked one.
+        if path.parent.name == "bin" and path.name != "warren-guest":
             has["FORTIFY"] = re.search(r"__\w+_chk@", elf)
         assert [name for name, is_there in has.items() if not is_there] == [], path.name
 
 
 def test_programs_are_compiled_for_cet():
     """Debian 12's start-up code lacks the mark, which the linker then drops from a program."""
-    objects = [*BUILD.glob("*/CMakeFiles/warren*/**/*.o"), *BUILD.glob("*/*/CMakeFiles/warren*/*.o")]
+    objects = [
+        *BUILD.glob("*/CMakeFiles/warren*/**/*.o"),
+        *BUILD.glob("*/*/CMakeFiles/warren*/*.o"),
+    ]
     assert len(objects) > len(DAEMONS)
     assert [path for path in objects if "IBT, SHSTK" not in output("readelf", "-n", path)] == []
