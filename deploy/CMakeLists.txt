@@ -36,6 +36,9 @@ install(FILES ${described}/warren.fish DESTINATION share/fish/vendor_completions
 install(DIRECTORY ${CMAKE_SOURCE_DIR}/docs DESTINATION share/doc/warren)
 install(FILES ${CMAKE_SOURCE_DIR}/README.md DESTINATION share/doc/warren)
 install(FILES ${CMAKE_SOURCE_DIR}/LICENSE DESTINATION share/doc/warren RENAME copyright)
+# The gateway embeds xterm.js.
+install(FILES /usr/share/doc/node-xterm/copyright DESTINATION share/doc/warren
+  RENAME copyright.xterm OPTIONAL)
 install(FILES systemd/warren.sysusers DESTINATION lib/sysusers.d RENAME warren.conf)
 install(FILES systemd/warren.tmpfiles DESTINATION lib/tmpfiles.d RENAME warren.conf)
 install(CODE "set(source \"${CMAKE_CURRENT_SOURCE_DIR}\")\nset(described \"${described}\")")

@@ -28,10 +28,7 @@ static void refuse_teams(struct request *request)
 #define ALL_REFUSED(folder, refuse) REFUSED(folder, refuse), REFUSED(folder "/{rest...}", refuse)
 
 const struct route e2b_refused_routes[] = {
-    ALL_REFUSED("/templates", refuse_templates),
-    ALL_REFUSED("/v2/templates", refuse_templates),
-    ALL_REFUSED("/volumes", refuse_volumes),
-    ALL_REFUSED("/volumecontent", refuse_volumes),
-    ALL_REFUSED("/teams", refuse_teams),
-    {0},
+    ALL_REFUSED("/templates", refuse_templates), ALL_REFUSED("/v2/templates", refuse_templates),
+    ALL_REFUSED("/volumes", refuse_volumes),     ALL_REFUSED("/volumecontent", refuse_volumes),
+    ALL_REFUSED("/teams", refuse_teams),         {0},
 };

@@ -63,12 +63,18 @@ def _uses(process: Path, folder: Path) -> bool:
     return any(f"{folder}/" in reference for reference in references)
 
 
+def _is_vmm(process: Path) -> bool:
+    """A worker that starts also runs the program, to ask for its version."""
+    has_name = (process / "comm").read_text().startswith(VMM_NAMES)
+    return has_name and not (process / "cmdline").read_bytes().endswith(b"-version\0")
+
+
 def vmms_using(folder: Path) -> frozenset[int]:
     """The VMMs that hold a file under `folder`, whoever their parent is by now."""
     found = set()
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if (process / "comm").read_text().startswith(VMM_NAMES) and _uses(process, folder):
+            if _is_vmm(process) and _uses(process, folder):
                 found.add(int(process.name))
     return frozenset(found)
 
