@@ -133,6 +133,7 @@ def test_a_stop_leaves_nothing_and_a_restart_keeps_the_key(make_cluster, number)
         "key",
         "logs",
         "redis",
+        "secrets-key",
         "workers",
     ]
     assert not env_link(cluster).is_symlink()

@@ -65,6 +65,7 @@ bool thread_wait(wait_fn begin, void *context, struct error *err)
     post(&wait);
     uv_sem_wait(&wait.ended);
     uv_sem_destroy(&wait.ended);
+    /* NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): the loop has dequeued it. */
     return !wait.has_failed;
 }
 
