@@ -27,8 +27,8 @@ POLICY = {
 class Origin:
     """Answers any request with `size_mib` of zeros: in HTTP, or in HTTPS if it begins so."""
 
-    def __init__(self, size_mib: int, tls: ssl.SSLContext) -> None:
-        self.size_mib = size_mib
+    def __init__(self, tls: ssl.SSLContext) -> None:
+        self.size_mib = 0
         self.tls = tls
 
     def serve(self, connection: socket.socket) -> None:
@@ -54,7 +54,7 @@ def measure(bench: Bench) -> Iterator[Result]:
     if os.geteuid() != 0:
         print("Skipped: joining network namespaces with a veth pair needs root.", file=sys.stderr)
         return
-    size_mib, runs = (32, 1) if bench.quick else (256, 5)
+    runs = 1 if bench.quick else 5
     with (
         tempfile.TemporaryDirectory() as folder,
         Internet(Path(folder)) as internet,
@@ -62,7 +62,7 @@ def measure(bench: Bench) -> Iterator[Result]:
         cluster.api.create(network_policy=POLICY) as sandbox,
     ):
         names = ("relayed.test", "inspected.test")
-        origin = Origin(size_mib, internet.tls(*names))
+        origin = Origin(internet.tls(*names))
         address = internet.host(*names)
         for port in (80, 443):
             internet.serve(address, port, origin.serve)
@@ -76,6 +76,8 @@ def measure(bench: Bench) -> Iterator[Result]:
             ("download, plain HTTP", "http://relayed.test", 0.8),
             ("download, TLS inspected", "https://inspected.test", 0.6),
         ):
+            # An emulated CPU is slow at TLS.
+            size_mib = origin.size_mib = 32 if bench.quick or url.startswith("https") else 256
             direct = f"{url.split(':')[0]}://{TAP[0]}:{TAP[1]}"
             rate_of(sandbox, direct, size_mib)  # an emulator translates the code meanwhile
             ours, baseline = [], []
