@@ -110,7 +110,10 @@ static bool parse(const struct setting *setting, const char *text, void *value, 
                          "`%s` is not a whole number from %" PRIu64 " to %" PRIu64, text,
                          setting->min, setting->max);
     case SETTING_DURATION:
+        /* Zero is a value only of a setting that is off by default. */
+        *(uint64_t *)value = 0;
         return text_to_duration(text, value) ||
+               (text_equal(text, "0s") && text_equal(setting->fallback, "0s")) ||
                error_set(err, ERR_INVALID, "`%s` is not a duration such as 30s, 5m, 6h or 7d",
                          text);
     case SETTING_SWITCH:
