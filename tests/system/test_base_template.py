@@ -117,7 +117,8 @@ def test_a_login_shell_and_sudo_are_silent(shared_sandbox):
 
 def test_it_has_nothing_of_the_host_that_built_it(shared_sandbox):
     script = "ls /etc/ssh /usr/local/share/ca-certificates; cat /etc/apt/apt.conf.d/*"
-    assert not re.search(r"ssh_host|\.crt|Proxy", shared_sandbox.sh(script))
+    # The agent makes warren.crt, for the egress gateway's CA.
+    assert not re.search(r"ssh_host|(?<!^warren)\.crt|Proxy", shared_sandbox.sh(script), re.M)
 
 
 def test_python_compiles_nothing_at_run_time(shared_sandbox):

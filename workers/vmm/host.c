@@ -1,11 +1,17 @@
 #include "host.h"
 
+#include <cpuid.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <uv.h>
 
 #include "common/core/memory.h"
 #include "common/host/cpu.h"
+
+enum {
+    HYPERVISOR_LEAF = 0x40000000,
+};
 
 bool host_has_kvm(struct error *why_not)
 {
@@ -14,6 +20,15 @@ bool host_has_kvm(struct error *why_not)
     }
     AUTO_CLOSE int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
     return kvm >= 0 || error_system(why_not, errno, "cannot open /dev/kvm");
+}
+
+bool host_is_emulated(void)
+{
+    static const char signature[] = "TCGTCGTCGTCG";
+    unsigned highest_leaf = 0;
+    unsigned name[3] = {0};
+    __cpuid(HYPERVISOR_LEAF, highest_leaf, name[0], name[1], name[2]);
+    return memcmp(name, signature, sizeof(name)) == 0;
 }
 
 void host_describe_cpu(struct buffer *out)

@@ -8,6 +8,7 @@
 
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "host.h"
 #include "launcher/slots.h"
 #include "schemas/guest_network.h"
 
@@ -26,6 +27,18 @@ PRINTF_LIKE(3) static void option(struct buffer *out, const char *name, const ch
     add(out, value);
 }
 
+static const char *cpu_model(void)
+{
+    /* With "fast" string instructions, guests copy memory in a way that is emulated bytewise. A
+     * fifth level of page tables would lengthen every miss of the emulated TLB. */
+    if (!vmm_host.kvm) {
+        return "max,erms=off,fsrm=off,la57=off";
+    }
+    /* Under KVM on an emulated CPU, a guest can get an injected interrupt again with interrupts
+     * off, which deadlocks it. Acknowledging each with an exit leaves little time for that. */
+    return host_is_emulated() ? "host,kvm-pv-eoi=off" : "host";
+}
+
 static void add_machine(const struct vmm_spec *spec, struct buffer *out)
 {
     /* Without the old timers, an emulated kernel hangs as it boots. QEMU 10 aborts if it must
@@ -38,9 +51,7 @@ static void add_machine(const struct vmm_spec *spec, struct buffer *out)
          */
         option(out, "-accel", "tcg,tb-size=64%s", spec->vcpus > 1 ? ",thread=single" : "");
     }
-    /* With "fast" string instructions, guests copy memory in a way that is emulated bytewise. A
-     * fifth level of page tables would lengthen every miss of the emulated TLB. */
-    option(out, "-cpu", "%s", vmm_host.kvm ? "host" : "max,erms=off,fsrm=off,la57=off");
+    option(out, "-cpu", "%s", cpu_model());
     option(out, "-smp", "%" PRIu64, spec->vcpus);
     option(out, "-m", "%" PRIu64, spec->memory_mib);
     option(out, "-object",
