@@ -1,6 +1,5 @@
 #include "host.h"
 
-#include <cpuid.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -9,10 +8,6 @@
 #include "common/core/memory.h"
 #include "common/host/cpu.h"
 
-enum {
-    HYPERVISOR_LEAF = 0x40000000,
-};
-
 bool host_has_kvm(struct error *why_not)
 {
     if (!cpu_can_virtualise("")) {
@@ -20,15 +15,6 @@ bool host_has_kvm(struct error *why_not)
     }
     AUTO_CLOSE int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
     return kvm >= 0 || error_system(why_not, errno, "cannot open /dev/kvm");
-}
-
-bool host_is_emulated(void)
-{
-    static const char signature[] = "TCGTCGTCGTCG";
-    unsigned highest_leaf = 0;
-    unsigned name[3] = {0};
-    __cpuid(HYPERVISOR_LEAF, highest_leaf, name[0], name[1], name[2]);
-    return memcmp(name, signature, sizeof(name)) == 0;
 }
 
 void host_describe_cpu(struct buffer *out)
@@ -46,7 +32,10 @@ enum {
 
 #ifdef __x86_64__
 
+#include <cpuid.h>
+
 enum {
+    HYPERVISOR_LEAF = 0x40000000,
     SAMPLE_ATTEMPTS = 64,
     MEASURE_MS = 20,
 };
@@ -82,7 +71,21 @@ uint64_t host_measure_tsc_khz(void)
                       (double)(last.ns - first.ns));
 }
 
+bool host_is_emulated(void)
+{
+    static const char signature[] = "TCGTCGTCGTCG";
+    unsigned highest_leaf = 0;
+    unsigned name[3] = {0};
+    __cpuid(HYPERVISOR_LEAF, highest_leaf, name[0], name[1], name[2]);
+    return memcmp(name, signature, sizeof(name)) == 0;
+}
+
 #else
+
+bool host_is_emulated(void)
+{
+    return false;
+}
 
 /* With no TSC to pass through, QEMU counts nanoseconds. */
 uint64_t host_measure_tsc_khz(void)
