@@ -1,6 +1,7 @@
 #include "log.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "common/core/clock.h"
 #include "common/core/memory.h"
@@ -8,7 +9,8 @@
 #include "common/host/encoding.h"
 
 enum {
-    /* Beyond this many, output is left out until the broker has caught up. */
+    /* Beyond this many, output is left out until the broker has caught up, but for its newest
+     * lines, since a failure is explained at the end. */
     WAITING_LINES_MAX = 20000,
     /* Repair makes at most three bytes of one. */
     RAW_LINE_MAX = BUILD_LINE_MAX / 3,
@@ -44,16 +46,33 @@ static void add_line(struct build_log *log, struct bytes raw, bool is_output)
     log->on_line(log->context);
 }
 
+static void hold_back(struct build_log *log, struct bytes raw)
+{
+    struct buffer *slot = &log->newest[log->held_back % BUILD_LOG_NEWEST_MAX];
+    slot->size = 0;
+    buffer_append(slot, raw);
+    log->held_back++;
+}
+
+static void release_held_back(struct build_log *log)
+{
+    uint64_t lost = log->held_back - MIN(log->held_back, BUILD_LOG_NEWEST_MAX);
+    if (lost > 0) {
+        AUTO_FREE char *note = text_format("(%" PRIu64 " lines are left out)", lost);
+        add_line(log, bytes_of_text(note), false);
+    }
+    for (uint64_t line = lost; line < log->held_back; line++) {
+        add_line(log, buffer_bytes(&log->newest[line % BUILD_LOG_NEWEST_MAX]), true);
+    }
+    log->held_back = 0;
+}
+
 static void end_line(struct build_log *log, bool is_output)
 {
     if (is_output && log->count >= WAITING_LINES_MAX) {
-        log->lines_lost++;
+        hold_back(log, buffer_bytes(&log->unfinished));
     } else {
-        if (log->lines_lost > 0) {
-            AUTO_FREE char *note = text_format("(%" PRIu64 " lines are left out)", log->lines_lost);
-            add_line(log, bytes_of_text(note), false);
-            log->lines_lost = 0;
-        }
+        release_held_back(log);
         add_line(log, buffer_bytes(&log->unfinished), is_output);
     }
     log->unfinished.size = 0;
@@ -85,6 +104,7 @@ void build_log_add_output(struct build_log *log, struct bytes bytes)
 void build_log_end_output(struct build_log *log)
 {
     add_text(log, bytes_of_text("\n"), true);
+    release_held_back(log);
 }
 
 void build_log_say(struct build_log *log, const char *text)
@@ -123,4 +143,7 @@ void build_log_free(struct build_log *log)
 {
     build_log_forget(log, UINT64_MAX);
     buffer_free(&log->unfinished);
+    for (size_t i = 0; i < BUILD_LOG_NEWEST_MAX; i++) {
+        buffer_free(&log->newest[i]);
+    }
 }

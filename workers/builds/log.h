@@ -4,13 +4,18 @@
 #include "common/core/loop.h"
 #include "schemas/messages.h"
 
+enum {
+    BUILD_LOG_NEWEST_MAX = 100,
+};
+
 struct build_log {
     TAILQ_HEAD(, log_entry) entries;
     size_t count;
     uint64_t first_number;
     uint64_t step;
-    struct buffer unfinished; /* a line of output */
-    uint64_t lines_lost;
+    struct buffer unfinished;                   /* a line of output */
+    uint64_t held_back;                         /* lines of output that found no room */
+    struct buffer newest[BUILD_LOG_NEWEST_MAX]; /* the last of those, as a ring */
     task_fn on_line;
     void *context;
 };
