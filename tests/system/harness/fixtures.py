@@ -84,8 +84,9 @@ def api(cluster: Cluster) -> Api:
     return cluster.api
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def interpreter(api: Api) -> str:
+    """For each module, since other tests' boots may have pushed this one out of the cache."""
     name = "code-interpreter-v1"
     if name not in STOCK_TEMPLATES:
         pytest.skip("this host was not given the interpreter's image")
