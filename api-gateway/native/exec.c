@@ -1,8 +1,9 @@
 /* Runs a command, and answers with its whole result. Nobody else knows of the process, so it is
  * killed if its client leaves.
  *
- * A repeat under the same Idempotency-Key only follows the first request's process. A guest forgets
- * old processes, so a repeat that could start one might run the command twice. */
+ * A repeat under the same Idempotency-Key follows the first request's process. A prompt one may
+ * also start it, in case that request's gateway died first: a guest runs no id twice, but remembers
+ * only so many. One with input may not, as it cannot tell whether the input has been sent. */
 #include <signal.h>
 
 #include "cluster/follower.h"
@@ -20,6 +21,7 @@ enum {
     EXEC_BODY_MAX = 24 * MIB, /* 16 MiB of input in base64, and the command */
     /* For this long, a repeat may have overtaken the request that is to start the process. */
     OVERTAKING_MS = 10000,
+    PROMPT_REPEAT_MS = 60000,
 };
 
 struct exec {
@@ -162,7 +164,8 @@ static void run(struct request *request)
     };
     struct exec *exec = request->state;
     exec->attach.process.id = idempotent_id(request, PROCESS_ID_PREFIX);
-    if (request->idempotency->is_repeat) {
+    bool may_start = exec->input.size == 0 && request->idempotency->age_ms < PROMPT_REPEAT_MS;
+    if (request->idempotency->is_repeat && !may_start) {
         exec->attach.command = (struct command){0};
     }
     exec->follower = follower_open(request->guest, &exec->attach, &process_handler, exec);
