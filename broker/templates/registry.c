@@ -80,13 +80,6 @@ const struct template_record *registry_find(const char *tenant, const char *refe
     return record;
 }
 
-const struct template_version *registry_find_version(const char *tenant, const char *reference,
-                                                     struct error *err)
-{
-    const struct template_record *record = registry_find(tenant, reference, err);
-    return record == NULL ? NULL : versions_find(record, reference, err);
-}
-
 bool templates_has_name(const char *tenant, const char *name)
 {
     return map_get(shelf_of(tenant), name) != NULL;

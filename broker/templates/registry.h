@@ -17,10 +17,6 @@ const struct map *registry_all(void);
 const struct template_record *registry_find(const char *tenant, const char *reference,
                                             struct error *err);
 
-/* Likewise, its version. */
-const struct template_version *registry_find_version(const char *tenant, const char *reference,
-                                                     struct error *err);
-
 /* Whether the reference names a template that hosts bring along. */
 bool registry_is_stock(const char *reference);
 

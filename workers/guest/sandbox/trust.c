@@ -191,11 +191,14 @@ static void on_due(void *context)
 
 void trust_add_soon(const char *certificate)
 {
+    if (text_is_empty(certificate)) {
+        return;
+    }
     if (trust.timer == NULL) {
         trust.timer = timer_new(on_due, NULL);
     }
     free(trust.pending);
-    trust.pending = text_copy(certificate == NULL ? "" : certificate);
+    trust.pending = text_copy(certificate);
     timer_start(trust.timer, SOON_MS);
 }
 
