@@ -1,5 +1,6 @@
 # `make run` and `make test` install what they need. SANITIZE=1 builds with ASan and UBSan, into
-# build-asan/. ARGS goes to `warren up`, pytest or the benchmark: make test ARGS='-k exec'.
+# build-asan/. ARGS goes to `warren up`, pytest, the benchmark or the soak:
+# make test ARGS='-k exec'.
 
 BUILD := $(if $(SANITIZE),build-asan,build)
 VENV := build/venv
@@ -8,7 +9,7 @@ KUBERNETES := build/kubernetes
 export WARREN_BUILD := $(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all programs setup run package test test-all test-kvm test-package lint format bench clean configure python node-clients s3-server kubernetes
+.PHONY: all programs setup run package test test-all test-kvm test-package lint format bench soak clean configure python node-clients s3-server kubernetes
 
 all: configure
 	cmake --build $(BUILD)
@@ -48,6 +49,9 @@ format: needs-lint python
 
 bench: needs-bench python all
 	PYTHONPATH=tests:tests/system $(VENV)/bin/python -m bench $(ARGS)
+
+soak: needs-test python programs
+	PYTHONPATH=tests:tests/system $(VENV)/bin/python -m soak $(ARGS)
 
 clean:
 	rm -rf build build-asan .mypy_cache .pytest_cache .ruff_cache

@@ -15,9 +15,15 @@ target_compile_options(warren_flags INTERFACE
   -Wno-unused-parameter # callbacks have fixed signatures
   -fstack-protector-strong -fstack-clash-protection -fcf-protection=full
   -fmacro-prefix-map=${CMAKE_SOURCE_DIR}/=) # assertions name no path of the checkout
-target_link_options(warren_flags INTERFACE -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed)
-if(NOT WARREN_SANITIZE)
-  target_compile_options(warren_flags INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3)
+target_link_options(warren_flags INTERFACE
+  -Wl,-z,relro,-z,now,-z,noexecstack,-z,separate-code,--as-needed)
+# A release makes undefined behaviour as harmless as it can. Sanitizers are there to show it.
+if(WARREN_SANITIZE)
+  target_compile_options(warren_flags INTERFACE -ftrivial-auto-var-init=pattern)
+else()
+  target_compile_options(warren_flags INTERFACE -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=3
+    -ftrivial-auto-var-init=zero -fno-delete-null-pointer-checks -fno-strict-overflow
+    -fno-strict-aliasing)
 endif()
 
 # Position-independent executables. A shared object's own -fPIC comes later, and wins.

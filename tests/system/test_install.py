@@ -136,21 +136,44 @@ def test_programs_are_hardened_and_name_no_checkout(root):
         elf = output("readelf", "--wide", "--headers", "--dynamic", "--dyn-syms", path)
         content = path.read_bytes()
         has = {
+            "PIE": re.search(r"Type: +DYN", elf),
             "RELRO": "GNU_RELRO" in elf,
+            "binding at the start": "BIND_NOW" in elf,
+            "no code that is written to": "TEXTREL" not in elf and " RWE " not in elf,
             "a stack that cannot run": re.search(r"GNU_STACK.* RW  ", elf),
             "no search path": "RUNPATH" not in elf and "RPATH" not in elf,
             "no path of the checkout": f"{ROOT}/".encode() not in content,
         }
-        # The agent is static, so it has no symbols to tell by.
-        if path.name != "warren-guest":
-            has |= {"PIE": re.search(r"Type: +DYN", elf), "binding at the start": "BIND_NOW" in elf}
-        # The preloaded library has no buffer to guard.
+        if path.name == "warren-guest":
+            has["no need of a loader"] = "INTERP" not in elf and "NEEDED" not in elf
+        # The agent is static, so it has no symbols to tell by, and the preloaded library has no
+        # buffer to guard.
         if path.name not in ("warren-guest", "warren-preload.so"):
             has["a stack protector"] = "__stack_chk_fail" in elf
         # In a small helper the compiler may prove every call safe, and leave no checked one.
         if path.parent.name == "bin" and path.name != "warren-guest":
             has["FORTIFY"] = re.search(r"__\w+_chk@", elf)
         assert [name for name, is_there in has.items() if not is_there] == [], path.name
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers replace some of these")
+def test_every_source_of_every_program_is_compiled_with_the_hardening_flags():
+    """The compiler records its flags in each unit, so this holds for the static agent too."""
+    wanted = {
+        "-fstack-protector-strong",
+        "-fstack-clash-protection",
+        "-fcf-protection=full",
+        "-ftrivial-auto-var-init=zero",
+        "-fno-delete-null-pointer-checks",
+        "-fno-strict-overflow",
+        "-fno-strict-aliasing",
+    }
+    for path in [*BUILD.glob("bin/*"), *BUILD.glob("lib/warren/*")]:
+        text = output("readelf", "--debug-dump=info", "--dwarf-depth=1", path)
+        units = re.findall(r"DW_AT_producer.*: (GNU C.*)\n.*\n.*DW_AT_name.*: (.*)", text)
+        ours = {name: set(flags.split()) for flags, name in units}
+        assert ours, path.name
+        assert {name: wanted - flags for name, flags in ours.items() if wanted - flags} == {}
 
 
 def test_programs_are_compiled_for_cet():

@@ -6,7 +6,7 @@ target_include_directories(guest_parts PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 add_executable(warren-guest main.c)
 target_link_libraries(warren-guest PRIVATE guest_parts)
 # Dropping unused sections leaves out libarchive's other formats, and the libraries they need.
-target_link_options(warren-guest PRIVATE -no-pie -static -Wl,--gc-sections)
+target_link_options(warren-guest PRIVATE -static-pie -Wl,--gc-sections)
 # libuv refers to these NSS functions, which a static program cannot use and the agent never calls.
 foreach(symbol getpwuid_r getgrgid_r)
   target_link_options(warren-guest PRIVATE -Wl,--wrap=${symbol},--defsym=__wrap_${symbol}=abort)
