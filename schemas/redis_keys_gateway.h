@@ -1,7 +1,8 @@
 /* The Redis keys that gateways write. Include redis_keys.h instead. */
 #pragma once
 
-/* Tenant, SHA-256 of the route and the key -> hash: fingerprint, uuid, claims. Kept for a day. */
+/* Tenant, SHA-256 of the route and the key -> hash: fingerprint, uuid, claims, and for an exec's
+ * input, sender and lease_end. Kept for a day. */
 #define KEY_IDEMPOTENCY "warren:idempotency:%s:%s"
 
 /* A session's UUID -> hash, kept for a day: record (session_record), kind, attaches, updated_at,

@@ -3,12 +3,13 @@
  *
  * A repeat under the same Idempotency-Key follows the first request's process. A prompt one may
  * also start it, in case that request's gateway died first: a guest runs no id twice, but remembers
- * only so many. One with input may not, as it cannot tell whether the input has been sent. */
+ * only so many. */
 #include <signal.h>
 
 #include "cluster/follower.h"
 #include "common/core/excerpt.h"
 #include "common/host/settings.h"
+#include "exec_input.h"
 #include "native.h"
 #include "spec.h"
 #include "views.h"
@@ -28,9 +29,8 @@ struct exec {
     struct request *request;
     struct attach_request attach;
     struct follower *follower;
-    struct buffer input;
-    struct stream *input_stream;
-    size_t input_acks_due;
+    struct buffer unsent;
+    struct exec_input *input;
     struct excerpt out;
     struct excerpt errors;
     bool started;
@@ -41,9 +41,9 @@ struct exec {
 static void release(void *context)
 {
     AUTO_FREE struct exec *exec = context;
+    exec_input_close(exec->input);
     follower_close(exec->follower);
-    stream_close(exec->input_stream, NULL);
-    buffer_free(&exec->input);
+    buffer_free(&exec->unsent);
     excerpt_free(&exec->out);
     excerpt_free(&exec->errors);
 }
@@ -69,34 +69,11 @@ static void on_gone(void *context)
     abandon_if_gone(exec);
 }
 
-static void on_input_part(void *context, const struct part *part)
+static void on_input_broken(void *context, const struct error *err)
 {
     struct exec *exec = context;
-    if (part->kind == PART_ACK && exec->input_acks_due > 0) {
-        exec->input_acks_due--;
-    }
-}
-
-/* A process may well exit without reading its input. Only a broken link is a failure. */
-static void on_input_end(void *context, const struct error *err)
-{
-    struct exec *exec = context;
-    if (err != NULL && error_outcome_unknown(err) && exec->input_acks_due > 0) {
-        kill_process(exec);
-        request_refuse(exec->request, err->code, "the command's input broke off: %s", err->message);
-    }
-}
-
-static void send_input(struct exec *exec)
-{
-    static const struct stream_handler handler = {.on_part = on_input_part, .on_end = on_input_end};
-    exec->input_stream =
-        guest_open(follower_guest(exec->follower), METHOD_INPUT, &exec->attach.process);
-    stream_set_handler(exec->input_stream, &handler, exec);
-    stream_send_data(exec->input_stream, buffer_bytes(&exec->input));
-    stream_send(exec->input_stream, PART_EOF, NO_BYTES);
-    exec->input_acks_due = (exec->input.size + STREAM_CHUNK - 1) / STREAM_CHUNK + 1;
-    buffer_free(&exec->input);
+    kill_process(exec);
+    request_fail(exec->request, err);
 }
 
 static void on_start(void *context, const struct process_info *process)
@@ -104,8 +81,15 @@ static void on_start(void *context, const struct process_info *process)
     struct exec *exec = context;
     exec->started = true;
     exec->request->idempotency->took_effect = true;
-    if (exec->input.size > 0 && !exec->request->idempotency->is_repeat) {
-        send_input(exec);
+    if (exec->unsent.size > 0 && process->exit.status == 0) {
+        const struct exec_input_options options = {
+            .follower = exec->follower,
+            .process_id = exec->attach.process.id,
+            .idempotency = exec->request->idempotency,
+            .on_broken = on_input_broken,
+            .context = exec,
+        };
+        exec->input = exec_input_open(&options, &exec->unsent);
     }
     abandon_if_gone(exec);
 }
@@ -164,8 +148,7 @@ static void run(struct request *request)
     };
     struct exec *exec = request->state;
     exec->attach.process.id = idempotent_id(request, PROCESS_ID_PREFIX);
-    bool may_start = exec->input.size == 0 && request->idempotency->age_ms < PROMPT_REPEAT_MS;
-    if (request->idempotency->is_repeat && !may_start) {
+    if (request->idempotency->age_ms >= PROMPT_REPEAT_MS) {
         exec->attach.command = (struct command){0};
     }
     exec->follower = follower_open(request->guest, &exec->attach, &process_handler, exec);
@@ -187,11 +170,11 @@ static void handle_exec(struct request *request)
     exec->errors.limit = exec->out.limit;
     struct error err;
     if (!native_read_command(request, request->json, &exec->attach.command, &err) ||
-        !field_base64(request->json, "stdin_base64", &exec->input, &err)) {
+        !field_base64(request->json, "stdin_base64", &exec->unsent, &err)) {
         request_fail(request, &err);
         return;
     }
-    exec->attach.command.open_stdin = exec->input.size > 0;
+    exec->attach.command.open_stdin = exec->unsent.size > 0;
     request->use = USE_COMMAND;
     with_guest(request, claim);
 }

@@ -25,12 +25,11 @@ static bool is_valid_key(const char *key)
     return key[length] == '\0' && length >= 1 && length <= KEY_LENGTH_MAX;
 }
 
-static void add_redis_key(struct redis_command *command, const struct request *request)
+static char *redis_key_of(const struct request *request, const char *key)
 {
-    AUTO_FREE char *scope = text_format("%s %s %s", request->route->method, request->route->pattern,
-                                        request_header(request, "idempotency-key"));
-    struct digest digest = digest_sha256(bytes_of_text(scope));
-    redis_addf(command, KEY_IDEMPOTENCY, request->tenant, digest.hex);
+    AUTO_FREE char *scope =
+        text_format("%s %s %s", request->route->method, request->route->pattern, key);
+    return text_format(KEY_IDEMPOTENCY, request->tenant, digest_sha256(bytes_of_text(scope)).hex);
 }
 
 static struct digest fingerprint_of(const struct request *request)
@@ -49,7 +48,7 @@ static void release_if_refused(void *context)
     const struct request *request = context;
     if (request->refused && !request->idempotency->took_effect) {
         struct redis_command arguments = {0};
-        add_redis_key(&arguments, request);
+        redis_add(&arguments, request->idempotency->redis_key);
         redis_eval(cluster.redis, idempotency_release_lua, 1, &arguments, NULL, NULL);
     }
 }
@@ -91,9 +90,10 @@ void with_idempotency(struct request *request, step_fn next)
                        KEY_LENGTH_MAX);
         return;
     }
+    request->idempotency->redis_key = request_keep(request, redis_key_of(request, key));
     struct digest fingerprint = fingerprint_of(request);
     struct redis_command arguments = {0};
-    add_redis_key(&arguments, request);
+    redis_add(&arguments, request->idempotency->redis_key);
     redis_add(&arguments, fingerprint.hex);
     redis_add(&arguments, request->idempotency->uuid.text);
     redis_add_number(&arguments, RETENTION_MS);

@@ -10,7 +10,8 @@ struct idempotency {
     bool is_repeat;
     uint64_t age_ms; /* since the key was first seen */
     struct id uuid;
-    bool took_effect; /* set it to keep the key bound though the request goes on to fail */
+    const char *redis_key; /* NULL without a key */
+    bool took_effect;      /* set it to keep the key bound though the request goes on to fail */
 };
 
 /* Sets request->idempotency, whether or not there is an Idempotency-Key; Redis is asked only if

@@ -5,8 +5,8 @@ local fingerprint, uuid, retention_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
 
 local bound = redis.call('HMGET', key, 'fingerprint', 'uuid')
 if not bound[1] then
-    redis.call('HSET', key, 'fingerprint', fingerprint, 'uuid', uuid, 'claims', 1)
-    redis.call('PEXPIRE', key, retention_ms)
+    redis.call('HSET', key, 'fingerprint', fingerprint, 'uuid', uuid, 'claims', 1, 'sender', '')
+  redis.call('PEXPIRE', key, retention_ms)
     return {uuid, 0}
 end
 if bound[1] ~= fingerprint then
