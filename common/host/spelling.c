@@ -5,6 +5,7 @@
 
 enum {
     NAME_LENGTH_MAX = 64,
+    TYPED_LENGTH_MAX = 4 * NAME_LENGTH_MAX,
     ALWAYS_NEAR = 2,
 };
 
@@ -29,6 +30,10 @@ static size_t edit_distance(const char *left, const char *right)
 
 void spelling_offer(struct spelling *spelling, const char *candidate)
 {
+    /* A client chooses what is typed, and may make it megabytes long. */
+    if (strnlen(spelling->typed, TYPED_LENGTH_MAX + 1) > TYPED_LENGTH_MAX) {
+        return;
+    }
     size_t distance = edit_distance(spelling->typed, candidate);
     if (distance <= MAX(ALWAYS_NEAR, strlen(candidate) / 3) &&
         (spelling->nearest == NULL || distance < spelling->distance)) {
