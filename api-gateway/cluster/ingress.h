@@ -1,16 +1,21 @@
-/* What a create asks of gateways rather than of the broker. It is kept in the spec's ingress_json,
- * beside the key that ports/access.h reads. A sandbox made by another surface has the defaults. */
+/* What a create asks of gateways rather than of the broker, which keeps it in the spec's
+ * ingress_json. Only E2B's create has words for it, but it holds on every surface. */
 #pragma once
 
-#include "web/request.h"
+#include <jansson.h>
 
-struct e2b_options {
-    bool is_public;
-    bool auto_resume;
-    const char *mask_request_host; /* or NULL */
-    json_t *deny_out; /* only read: an array, if it was made before there were policies */
+#include "schemas/messages.h"
+
+struct ingress {
+    bool is_public;                /* see ports/access.h */
+    bool auto_resume;              /* see waking.h */
+    char host_mask[LABEL_MAX + 1]; /* the Host that the guest's servers see; "": the client's */
 };
 
-/* The result borrows from the request. */
-const char *e2b_options_text(struct request *request, const struct e2b_options *options);
-struct e2b_options e2b_options_of(struct request *request, const struct sandbox_record *sandbox);
+/* For free(). */
+char *ingress_text(const struct ingress *ingress);
+
+struct ingress ingress_of(const struct sandbox_record *sandbox);
+
+/* A new reference to E2B's denyOut, for a sandbox from before there were policies; or NULL. */
+json_t *ingress_old_denials(const struct sandbox_record *sandbox);

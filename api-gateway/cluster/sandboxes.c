@@ -13,41 +13,6 @@ enum {
     PAGE_BYTES_MAX = 8 * MIB,
 };
 
-struct lookup {
-    char id[ID_MAX + 1];
-    char tenant[ID_MAX + 1];
-    bool any_tenant;
-    reply_fn done;
-    void *context;
-};
-
-static void on_record(void *context, const void *reply, const struct error *err)
-{
-    AUTO_FREE struct lookup *lookup = context;
-    const struct sandbox_record *sandbox = reply;
-    if (err != NULL && err->code != ERR_NOT_FOUND) {
-        lookup->done(lookup->context, NULL, err);
-    } else if (err != NULL || sandbox->state == STATE_DELETED ||
-               !(lookup->any_tenant || text_equal(sandbox->tenant, lookup->tenant))) {
-        struct error missing;
-        error_set(&missing, ERR_NO_SANDBOX, "there is no sandbox %s", lookup->id);
-        lookup->done(lookup->context, NULL, &missing);
-    } else {
-        lookup->done(lookup->context, sandbox, NULL);
-    }
-}
-
-void sandbox_get(const char *tenant, const char *id, reply_fn done, void *context)
-{
-    struct lookup *lookup = NEW(struct lookup);
-    *lookup = (struct lookup){.any_tenant = tenant == ANY_TENANT, .done = done, .context = context};
-    text_store(lookup->id, sizeof(lookup->id), id);
-    if (tenant != ANY_TENANT) {
-        text_store(lookup->tenant, sizeof(lookup->tenant), tenant);
-    }
-    redis_get(cluster.redis, sandbox_record_type(), on_record, lookup, KEY_SANDBOX, lookup->id);
-}
-
 bool sandbox_check_usable(const struct sandbox_record *sandbox, struct error *err)
 {
     if (sandbox->state == STATE_RUNNING || sandbox->state == STATE_CREATING ||
@@ -101,8 +66,9 @@ static bool metadata_matches(const char *metadata_json, json_t *wanted)
 
 bool sandbox_matches(const struct sandbox_record *sandbox, const struct sandbox_filter *filter)
 {
-    bool state_matches = filter->states == 0 ||
-                         (sandbox->state < 64 && (filter->states & STATE_BIT(sandbox->state)) != 0);
+    uint64_t state = filter->hides_moves && sandbox->displaced ? STATE_RUNNING : sandbox->state;
+    bool state_matches =
+        filter->states == 0 || (state < 64 && (filter->states & STATE_BIT(state)) != 0);
     bool template_matches = filter->template_name == NULL ||
                             text_equal(filter->template_name, sandbox->template_name) ||
                             text_equal(filter->template_name, sandbox->spec.template_reference);

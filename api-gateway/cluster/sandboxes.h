@@ -1,18 +1,13 @@
-/* Reads the broker's records of sandboxes. Another tenant's sandbox does not exist. */
+/* What a sandbox's record says, and lists of a tenant's sandboxes. */
 #pragma once
 
 #include <jansson.h>
 
+#include "records.h"
 #include "schemas/messages.h"
 
 #define SANDBOX_ID_PREFIX "sbx_"
 #define OPERATION_ID_PREFIX "op_"
-
-/* For a caller that goes on to check one of the sandbox's own tokens. */
-#define ANY_TENANT NULL
-
-/* Completes with a `struct sandbox_record`, or ERR_NO_SANDBOX. */
-void sandbox_get(const char *tenant, const char *id, reply_fn done, void *context);
 
 /* Whether it runs or is on its way there. If not, fails with ERR_NOT_RUNNING. */
 bool sandbox_check_usable(const struct sandbox_record *sandbox, struct error *err);
@@ -29,7 +24,8 @@ struct sandbox_filter {
     const char *name;
     json_t *metadata; /* an object of strings, which also match numbers and booleans so spelled */
     uint64_t created_since;
-    bool with_jobs; /* otherwise the sandboxes of jobs are left out */
+    bool hides_moves; /* a sandbox on its way to another host counts as running */
+    bool with_jobs;   /* otherwise the sandboxes of jobs are left out */
 };
 
 bool sandbox_matches(const struct sandbox_record *sandbox, const struct sandbox_filter *filter);

@@ -1,4 +1,4 @@
-/* Wakes a sandbox that is wanted, if its idle policy says so. */
+/* Wakes a sandbox that is wanted, if its idle policy or its auto-resume says so. */
 #pragma once
 
 #include "schemas/messages.h"

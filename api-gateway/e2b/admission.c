@@ -1,20 +1,11 @@
 #include "admission.h"
 
-#include <sys/param.h>
-
-#include "cluster/sandboxes.h"
 #include "common/core/clock.h"
 #include "common/core/text.h"
 #include "control.h"
-#include "options.h"
 #include "signers.h"
 #include "target.h"
 #include "web/steps.h"
-
-enum {
-    /* The least that a sandbox gets after traffic has woken it, as with E2B. */
-    AUTO_RESUME_TIMEOUT_MIN_MS = 300000,
-};
 
 struct admission {
     step_fn next;
@@ -52,32 +43,10 @@ static void enter(struct request *request)
     admission->next(request);
 }
 
-static void on_woken(void *context, const void *reply, const struct error *err)
+void with_e2b_guest(struct request *request, step_fn next)
 {
-    struct request *request = context;
-    if (err != NULL) {
-        request_fail(request, err);
-        return;
-    }
-    request->sandbox = NULL; /* it is out of date, so with_guest reads it again */
-    with_guest(request, enter);
-}
-
-void with_awake_guest(struct request *request, step_fn next)
-{
-    const struct sandbox_record *sandbox = request->sandbox;
     admission_new(request, next);
-    request->tenant = sandbox->tenant;
-    if (!sandbox_is_asleep(sandbox) || !e2b_options_of(request, sandbox).auto_resume) {
-        with_guest(request, enter);
-        return;
-    }
-    const struct operate_request order = {
-        .action = ACTION_WAKE,
-        .deadline.timeout_ms = MAX(sandbox->spec.deadline.timeout_ms, AUTO_RESUME_TIMEOUT_MIN_MS),
-        .deadline.only_extend = true,
-    };
-    e2b_operate(request, &order, on_woken);
+    with_guest(request, enter);
 }
 
 static bool check_credentials(const struct request *request, const struct signature *signature,
@@ -98,7 +67,7 @@ static void authenticate(struct request *request)
     const struct admission *admission = request->state;
     struct error err;
     if (check_credentials(request, admission->signature, &err)) {
-        with_awake_guest(request, admission->next);
+        with_e2b_guest(request, admission->next);
     } else {
         request_fail(request, &err);
     }

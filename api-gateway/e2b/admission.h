@@ -9,9 +9,9 @@
 /* Sets request->sandbox from the request's target (target.h). It checks no token. */
 void with_target_sandbox(struct request *request, step_fn next);
 
-/* For when the caller's right to request->sandbox is established. It wakes a paused sandbox that
- * has auto-resume, and sets request->guest, whose streams a pause will cut. */
-void with_awake_guest(struct request *request, step_fn next);
+/* For when the caller's right to request->sandbox is established: with_guest, but a pause will cut
+ * the streams of request->guest. */
+void with_e2b_guest(struct request *request, step_fn next);
 
 /* Both of the above, for a caller with the sandbox's access token. */
 void with_envd_access(struct request *request, step_fn next);

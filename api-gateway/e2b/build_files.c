@@ -4,6 +4,7 @@
 #include "common/core/text.h"
 #include "common/host/digest.h"
 #include "e2b.h"
+#include "ports/names.h"
 #include "schemas/redis_keys.h"
 #include "templates.h"
 #include "templates/templates.h"
@@ -28,8 +29,7 @@ static void on_ticket_saved(void *context, const redisReply *reply, const struct
         request_fail(request, err);
         return;
     }
-    bool secure = http->secure || text_equal(http_header(http, "x-forwarded-proto"), "https");
-    AUTO_FREE char *url = text_format("%s://%s%s?ticket=%s", secure ? "https" : "http", http->host,
+    AUTO_FREE char *url = text_format("%s://%s%s?ticket=%s", client_scheme(http), http->host,
                                       http->path, offer->ticket.hex);
     request_reply(request, 201,
                   json_pack("{s:b, s:o}", "present", offer->is_present, "url", json_of_text(url)));

@@ -88,11 +88,19 @@ void e2b_operate(struct request *request, const struct operate_request *order, r
     whole.sandbox_id = request->sandbox_id;
     whole.tenant = request->tenant;
     whole.request_id = request->id;
-    whole.key_id = request->key == NULL ? NULL : request->key->id; /* traffic wakes without one */
+    whole.key_id = request->key->id;
     whole.wait_ms = OPERATION_WAIT_MS;
     struct pending_order *pending = REQUEST_NEW(request, struct pending_order);
     *pending = (struct pending_order){request, done};
     cluster_operate(&whole, on_operated, pending);
+}
+
+bool e2b_read_limit(const struct request *request, uint64_t max, uint64_t *limit, struct error *err)
+{
+    uint64_t asked = 0;
+    bool is_read = request_query_number(request, "limit", INT32_MAX, &asked, err);
+    *limit = asked == 0 || asked > max ? max : asked;
+    return is_read;
 }
 
 static const char *find_key(const struct http_request *http)

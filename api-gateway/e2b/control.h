@@ -16,3 +16,7 @@ bool e2b_require_state(struct request *request, uint64_t states);
  * its action, and its spec or deadline. The reply is a `struct operate_reply`, the context is the
  * request, and an operation that failed is an error. */
 void e2b_operate(struct request *request, const struct operate_request *order, reply_fn done);
+
+/* The query's `limit`. Without one, or above `max`, it is `max`. */
+bool e2b_read_limit(const struct request *request, uint64_t max, uint64_t *limit,
+                    struct error *err);

@@ -33,7 +33,7 @@ static void ping(struct request *request)
 static void check_health(struct request *request)
 {
     if (envd_token_opens(request->sandbox, request_header(request, ENVD_TOKEN_HEADER))) {
-        with_awake_guest(request, ping);
+        with_e2b_guest(request, ping);
     } else if (request->sandbox->state == STATE_RUNNING) {
         request_reply_empty(request, 204);
     } else {

@@ -3,10 +3,15 @@
 
 #include "common/core/text.h"
 #include "files/call.h"
+#include "files/listing.h"
 #include "rpc.h"
 #include "views.h"
 #include "web/fields.h"
 #include "web/json.h"
+
+enum {
+    ENTRIES_MAX = 100000,
+};
 
 static void reply_entry(struct request *request, const void *entry)
 {
@@ -72,46 +77,9 @@ static void serve_remove(struct request *request)
     }
 }
 
-/* ---- ListDir. The answer is gathered as text, which is far smaller than a tree ---- */
-
-enum {
-    ENTRIES_MAX = 100000,
-};
-
-struct listing {
-    struct buffer text;
-    size_t count;
-};
-
-static void release_listing(void *context)
-{
-    AUTO_FREE struct listing *listing = context;
-    buffer_free(&listing->text);
-}
-
-static void on_entry(struct request *request, const void *entry)
-{
-    struct listing *listing = request->state;
-    if (++listing->count <= ENTRIES_MAX) {
-        buffer_append_text(&listing->text, listing->count > 1 ? "," : "");
-        json_write(envd_view_entry(entry), &listing->text);
-    }
-}
-
-static void on_listed(struct request *request, const void *reply)
-{
-    struct listing *listing = request->state;
-    if (listing->count > ENTRIES_MAX) {
-        request_refuse(request, ERR_TOO_LARGE, "there are more than %d entries", ENTRIES_MAX);
-        return;
-    }
-    buffer_append_text(&listing->text, "]}");
-    request_reply_bytes(request, 200, "application/json", buffer_bytes(&listing->text));
-}
-
 static void serve_list(struct request *request)
 {
-    static const struct file_call call = {METHOD_LIST_FILES, on_entry, .on_reply = on_listed};
+    static const struct listing_style style = {.view = envd_view_entry};
     struct file_list_request list = {.limit = ENTRIES_MAX};
     struct error err;
     if (!rpc_read_place(request, "path", &list.folder, &err) ||
@@ -120,11 +88,7 @@ static void serve_list(struct request *request)
         return;
     }
     list.depth = MAX(list.depth, 1);
-    struct listing *listing = NEW(struct listing);
-    request_defer(request, release_listing, listing);
-    request->state = listing;
-    buffer_append_text(&listing->text, "{\"entries\":[");
-    file_call(request, &call, &list);
+    file_list(request, &list, &style);
 }
 
 const struct rpc_method filesystem_methods[] = {

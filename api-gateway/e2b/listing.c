@@ -1,5 +1,4 @@
 /* Reading sandboxes. A page's token is the id of the sandbox after which the next page begins. */
-#include <sys/param.h>
 
 #include "common/core/clock.h"
 #include "common/core/text.h"
@@ -7,6 +6,7 @@
 #include "e2b.h"
 #include "filters.h"
 #include "ports/names.h"
+#include "spec.h"
 #include "views.h"
 
 enum {
@@ -43,7 +43,7 @@ static bool read_filter(struct request *request, struct sandbox_filter *filter, 
         filter->states = states;
     }
     const char *template = request_query(request, "template");
-    filter->template_name = text_is_empty(template) ? NULL : template;
+    filter->template_name = text_is_empty(template) ? NULL : e2b_without_team(request, template);
     const char *since = request_query(request, "startedAfter");
     return since == NULL || clock_parse(since, &filter->created_since) ||
            error_invalid(err, "startedAfter", "startedAfter must be a time in RFC 3339's form");
@@ -51,13 +51,10 @@ static bool read_filter(struct request *request, struct sandbox_filter *filter, 
 
 static bool read_paging(struct request *request, struct sandbox_query *query, struct error *err)
 {
-    uint64_t limit = 0;
-    if (!request_query_number(request, "limit", INT32_MAX, &limit, err)) {
+    if (!e2b_read_limit(request, query->limit, &query->limit, err)) {
         return false;
     }
-    if (limit > 0) {
-        query->limit = MIN(limit, query->limit);
-    }
+
     const char *order = request_query(request, "order");
     query->oldest_first = text_equal(order, "asc");
     if (!query->oldest_first && !text_is_empty(order) && !text_equal(order, "desc")) {
@@ -96,7 +93,7 @@ static void list(struct request *request, uint64_t default_states, size_t limit)
 {
     struct sandbox_query query = {
         .tenant = request->tenant,
-        .filter.states = default_states,
+        .filter = {.states = default_states, .hides_moves = true},
         .limit = limit,
         .on_sandbox = on_listed,
         .on_end = on_list_end,

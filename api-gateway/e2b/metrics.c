@@ -8,6 +8,7 @@
 #include "ports/names.h"
 #include "sample.h"
 #include "views.h"
+#include "web/claims.h"
 #include "web/json.h"
 
 enum {
@@ -50,7 +51,8 @@ static void send_series(struct request *request)
         return;
     }
     if (!request_query_number(request, "start", INT64_MAX, &start, &err) ||
-        !request_query_number(request, "end", INT64_MAX, &end, &err)) {
+        !request_query_number(request, "end", INT64_MAX, &end, &err) ||
+        !request_claim_stream(request, &err)) {
         request_fail(request, &err);
     } else if (start > now + 1 || end + 1 < now) { /* clients round their own "now" either way */
         request_reply(request, 200, json_array());
@@ -121,6 +123,11 @@ static void handle_survey(struct request *request)
     if (labels == NULL || !read_respondents(survey, labels)) {
         request_refuse(request, ERR_INVALID, "sandbox_ids must list up to %d sandboxes",
                        SANDBOXES_PER_SURVEY_MAX);
+        return;
+    }
+    struct error err;
+    if (!request_claim_stream(request, &err)) {
+        request_fail(request, &err);
         return;
     }
     for (size_t i = 0; i < survey->unanswered; i++) {

@@ -144,7 +144,8 @@ static bool compile(struct request *request, const json_t *options, struct sandb
 
 bool e2b_read_network(struct request *request, struct sandbox_network *network, struct error *err)
 {
-    return compile(request, field_get(request->json, "network"), network, err);
+    return compile(request, field_get(request->json, "network"), network, err) &&
+           document_read_profile_changes(request, &network->profile_changes, err);
 }
 
 bool e2b_read_network_change(struct request *request, struct sandbox_network *network,

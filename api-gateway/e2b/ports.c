@@ -2,10 +2,10 @@
 #include <string.h>
 
 #include "admission.h"
+#include "cluster/ingress.h"
 #include "common/core/text.h"
 #include "e2b.h"
 #include "errors.h"
-#include "options.h"
 #include "ports/access.h"
 #include "ports/proxy.h"
 #include "target.h"
@@ -22,16 +22,20 @@ static char *expand_host_mask(const char *mask, uint16_t port)
     return text_format("%s%s", buffer_text(&host), mask);
 }
 
+static bool has_access(const struct request *request)
+{
+    return envd_token_opens(request->sandbox, request_header(request, ENVD_TOKEN_HEADER));
+}
+
 static void forward(struct request *request)
 {
     struct e2b_target target = e2b_target_of(request->http);
-    const char *mask = e2b_options_of(request, request->sandbox).mask_request_host;
+    struct ingress ingress = ingress_of(request->sandbox);
     const struct proxy_options options = {
         .port = target.port,
-        .host = mask == NULL ? NULL : request_keep(request, expand_host_mask(mask, target.port)),
+        .host = request_keep(request, expand_host_mask(ingress.host_mask, target.port)),
         .shares_api_origin = target.routing != ROUTED_BY_HOST,
-        .has_access =
-            envd_token_opens(request->sandbox, request_header(request, ENVD_TOKEN_HEADER)),
+        .has_access = has_access(request),
         .secret = request_keep(request, text_copy(envd_token(request->sandbox).hex)),
     };
     proxy_forward(request, &options);
@@ -39,7 +43,10 @@ static void forward(struct request *request)
 
 static void reach_guest(struct request *request)
 {
-    with_awake_guest(request, forward);
+    bool runs_cell = e2b_target_of(request->http).port == INTERPRETER_PORT &&
+                     text_equal(request->http->path, "/execute") && has_access(request);
+    request->use = runs_cell ? USE_COMMAND : USE_ACCESS;
+    with_e2b_guest(request, forward);
 }
 
 static void check_access(struct request *request)

@@ -11,30 +11,33 @@
 #include "web/fields.h"
 #include "web/steps.h"
 
-enum {
-    COLUMNS_DEFAULT = 80,
-    ROWS_DEFAULT = 24,
-};
-
 bool envd_read_terminal(const json_t *message, struct terminal_size *size, struct error *err)
 {
     if (field_get(message, "pty") == NULL) {
         return true;
     }
-    *size = (struct terminal_size){.columns = COLUMNS_DEFAULT, .rows = ROWS_DEFAULT};
+    *size = (struct terminal_size){TERMINAL_COLUMNS_DEFAULT, TERMINAL_ROWS_DEFAULT};
     return field_number(message, "pty.size.cols", 1, TERMINAL_SIZE_MAX, &size->columns, err) &&
            field_number(message, "pty.size.rows", 1, TERMINAL_SIZE_MAX, &size->rows, err);
 }
 
+static void on_done(void *context, const void *reply, const struct error *err)
+{
+    if (err != NULL) {
+        request_fail(context, err);
+    } else {
+        rpc_reply_nothing(context, reply);
+    }
+}
+
 static void serve_update(struct request *request)
 {
-    static const struct file_call call = {METHOD_RESIZE, .on_reply = rpc_reply_nothing};
     struct resize_request resize = {0};
     struct error err;
     if (rpc_read_selector(request->json, &resize.process, &err) &&
         field_require(request->json, "pty", &err) &&
         envd_read_terminal(request->json, &resize.size, &err)) {
-        file_call(request, &call, &resize);
+        guest_call(request->guest, METHOD_RESIZE, &resize, on_done, request);
     } else {
         request_fail(request, &err);
     }
@@ -57,12 +60,11 @@ static bool read_signal(const json_t *message, uint64_t *signal, struct error *e
 
 static void serve_signal(struct request *request)
 {
-    static const struct file_call call = {METHOD_SIGNAL, .on_reply = rpc_reply_nothing};
     struct signal_request order = {0};
     struct error err;
     if (rpc_read_selector(request->json, &order.process, &err) &&
         read_signal(request->json, &order.signal, &err)) {
-        file_call(request, &call, &order);
+        guest_call(request->guest, METHOD_SIGNAL, &order, on_done, request);
     } else {
         request_fail(request, &err);
     }

@@ -95,6 +95,7 @@ static void handle_call(struct request *request)
         request_refuse(request, ERR_BAD_MEDIA_TYPE, "this method takes only uncompressed %s", type);
         return;
     }
+    request->use = text_equal(method->path, PROCESS_SERVICE "Start") ? USE_COMMAND : USE_ACCESS;
     with_envd_access(request, read_message);
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "control.h"
 #include "e2b.h"
 #include "web/json.h"
 
@@ -66,12 +67,12 @@ static void handle_list(struct request *request)
     const char *token = request_query(request, "nextToken");
     uint64_t limit = 0;
     struct error err;
-    if (!request_query_number(request, "limit", INT32_MAX, &limit, &err)) {
+    if (!e2b_read_limit(request, SECRET_PAGE_MAX, &limit, &err)) {
         request_fail(request, &err);
     } else if (token != NULL && strlen(token) > ID_MAX) {
         request_refuse(request, ERR_INVALID, "nextToken must be an X-Next-Token of this list");
     } else {
-        secret_list(request, token, limit == 0 ? SECRET_PAGE_MAX : limit, send_page);
+        secret_list(request, token, limit, send_page);
     }
 }
 

@@ -1,6 +1,5 @@
 /* Snapshots and forks. To E2B a snapshot is a template: NAME:default, or with a team before it. */
 #include <string.h>
-#include <sys/param.h>
 
 #include "cluster/cluster.h"
 #include "cluster/rules.h"
@@ -109,7 +108,7 @@ static void handle_list(struct request *request)
     };
     const char *label = request_query(request, "sandboxID");
     struct error err;
-    if (!request_query_number(request, "limit", INT32_MAX, &query.limit, &err)) {
+    if (!e2b_read_limit(request, PAGE_SIZE_MAX, &query.limit, &err)) {
         request_fail(request, &err);
     } else if (!text_is_empty(query.after_id) && !id_is_valid(query.after_id, SNAPSHOT_ID_PREFIX)) {
         request_refuse(request, ERR_INVALID, "nextToken must be an X-Next-Token of this list");
@@ -118,7 +117,6 @@ static void handle_list(struct request *request)
         request_reply(request, 200, json_array());
     } else {
         query.sandbox_id = request->sandbox_id;
-        query.limit = query.limit == 0 ? PAGE_SIZE_MAX : MIN(query.limit, PAGE_SIZE_MAX);
         cluster_call(CALL_FIND_SNAPSHOTS, &query, 0, on_page, request);
     }
 }

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "cluster/ingress.h"
 #include "cluster/rules.h"
 #include "common/core/text.h"
 #include "common/host/digest.h"
 #include "network.h"
-#include "options.h"
 #include "ports/names.h"
 #include "web/fields.h"
 
@@ -47,29 +47,32 @@ static bool check_features(const json_t *body, struct error *err)
     return field_get(body, "mcp") == NULL || refuse(err, "mcp", "there is no MCP gateway template");
 }
 
-static bool read_host_mask(const json_t *body, const char **mask, struct error *err)
+static bool read_host_mask(const json_t *body, struct ingress *ingress, struct error *err)
 {
     static const char field[] = "network.maskRequestHost";
     static const char allowed[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-:[]${}";
-    return field_text(body, field, mask, err) &&
-           (*mask == NULL ||
-            (strlen(*mask) <= LABEL_MAX && (*mask)[strspn(*mask, allowed)] == '\0') ||
-            error_invalid(err, field, "%s must be a host, such as localhost:${PORT}", field));
+    const char *mask = "";
+    if (!field_text(body, field, &mask, err)) {
+        return false;
+    }
+    text_store(ingress->host_mask, sizeof(ingress->host_mask), mask);
+    return (strlen(mask) <= LABEL_MAX && mask[strspn(mask, allowed)] == '\0') ||
+           error_invalid(err, field, "%s must be a host, such as localhost:${PORT}", field);
 }
 
 static bool read_options(struct request *request, struct sandbox_spec *spec, struct error *err)
 {
     const json_t *body = request->json;
-    struct e2b_options options = {.is_public = true};
+    struct ingress ingress = {.is_public = true};
     if (!field_only(body, "network", network_fields, err) ||
         !e2b_read_network(request, &spec->network, err) ||
-        !field_bool(body, "network.allowPublicTraffic", &options.is_public, err) ||
-        !read_host_mask(body, &options.mask_request_host, err) ||
-        !field_bool(body, "autoResume.enabled", &options.auto_resume, err)) {
+        !field_bool(body, "network.allowPublicTraffic", &ingress.is_public, err) ||
+        !read_host_mask(body, &ingress, err) ||
+        !field_bool(body, "autoResume.enabled", &ingress.auto_resume, err)) {
         return false;
     }
-    spec->ingress_json = e2b_options_text(request, &options);
+    spec->ingress_json = request_keep(request, ingress_text(&ingress));
     return true;
 }
 

@@ -8,11 +8,11 @@
 #include <sys/param.h>
 #include <sys/stat.h>
 
+#include "cluster/ingress.h"
 #include "common/core/clock.h"
 #include "common/core/text.h"
 #include "e2b.h"
 #include "network.h"
-#include "options.h"
 #include "ports/access.h"
 #include "ports/names.h"
 #include "tokens.h"
@@ -33,10 +33,8 @@ static json_t *view_time(uint64_t unix_ms)
 
 bool e2b_state_is(const struct sandbox_record *sandbox, uint64_t states)
 {
-    if (sandbox->displaced) { /* to its owner, a sandbox that is being moved still runs */
-        return (states & STATE_BIT(STATE_RUNNING)) != 0;
-    }
-    return sandbox_matches(sandbox, &(struct sandbox_filter){.states = states});
+    return sandbox_matches(sandbox,
+                           &(struct sandbox_filter){.states = states, .hides_moves = true});
 }
 
 static json_t *view_identity(const struct sandbox_record *sandbox)
@@ -57,7 +55,7 @@ json_t *e2b_view_connection(struct request *request, const struct sandbox_record
 {
     json_t *view = view_identity(sandbox);
     add_access(view, request, sandbox);
-    if (!e2b_options_of(request, sandbox).is_public) {
+    if (!ingress_of(sandbox).is_public) {
         set(view, "trafficAccessToken", json_string(port_token(sandbox).hex));
     }
     return view;
@@ -96,16 +94,17 @@ json_t *e2b_view_listed(const struct sandbox_record *sandbox)
 
 json_t *e2b_view_detail(struct request *request, const struct sandbox_record *sandbox)
 {
-    struct e2b_options options = e2b_options_of(request, sandbox);
+    struct ingress ingress = ingress_of(sandbox);
+    const char *mask = text_is_empty(ingress.host_mask) ? NULL : ingress.host_mask;
     json_t *view = e2b_view_listed(sandbox);
     add_access(view, request, sandbox);
     set(view, "network",
-        json_pack("{s:b, s:s*, s:O*}", "allowPublicTraffic", options.is_public, "maskRequestHost",
-                  options.mask_request_host, "denyOut", options.deny_out));
+        json_pack("{s:b, s:s*, s:o*}", "allowPublicTraffic", ingress.is_public, "maskRequestHost",
+                  mask, "denyOut", ingress_old_denials(sandbox)));
     e2b_view_network(view, &sandbox->spec.network);
     set(view, "lifecycle",
         json_pack("{s:s, s:b}", "onTimeout", sandbox->spec.deadline.pause ? "pause" : "kill",
-                  "autoResume", options.auto_resume));
+                  "autoResume", ingress.auto_resume));
     if (e2b_state_is(sandbox, E2B_PAUSED)) {
         set(view, "pauseMode",
             json_string(e2b_state_is(sandbox, E2B_DISK_ONLY) ? "filesystem" : "full"));

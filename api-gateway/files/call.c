@@ -1,4 +1,10 @@
 #include "call.h"
+#include "web/claims.h"
+
+enum {
+    /* About what an item adds to its encoded size once it is kept as JSON. */
+    ITEM_OVERHEAD = 512,
+};
 
 struct file_session {
     struct request *request;
@@ -56,7 +62,11 @@ static void on_part(void *context, const struct part *part)
             finish(session, &err);
         }
     } else if (part->kind == item_kind_of(call->method) && call->on_item != NULL) {
-        call->on_item(session->request, part->message);
+        if (request_claim_memory(session->request, part->bytes.size + ITEM_OVERHEAD, &err)) {
+            call->on_item(session->request, part->message);
+        } else {
+            finish(session, &err);
+        }
     }
 }
 

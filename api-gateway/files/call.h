@@ -15,7 +15,8 @@ typedef void (*file_reply_fn)(struct request *request, const void *reply);
 /* Borrowed for as long as the request lives. */
 struct file_call {
     enum method method;
-    /* Optional: each of the method's ENTRY, EVENT or CHANGE parts. It must not end the request. */
+    /* Optional: each of the method's ENTRY, EVENT or CHANGE parts. It must not end the request.
+     * They count against the tenant's memory (web/claims.h). */
     void (*on_item)(struct request *request, const void *item);
     file_reply_fn on_reply;
     /* Optional, in place of request_fail. */

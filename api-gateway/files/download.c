@@ -29,15 +29,20 @@ static void release(void *context)
     stream_close(download->stream, &over);
 }
 
-static void start(struct download *download, int status, int64_t length)
+void download_start(struct http_exchange *exchange, int status, const char *content_type,
+                    int64_t length)
 {
-    struct http_exchange *exchange = download->request->exchange;
-    http_add_header(exchange, "content-type",
-                    download->is_archive ? "application/x-tar" : "application/octet-stream");
+    http_add_header(exchange, "content-type", content_type);
     http_add_header(exchange, "content-security-policy", "sandbox");
     http_add_header(exchange, "x-content-type-options", "nosniff");
     http_add_header(exchange, "cache-control", "no-store");
     http_start(exchange, status, length);
+}
+
+static void start(struct download *download, int status, int64_t length)
+{
+    const char *type = download->is_archive ? "application/x-tar" : "application/octet-stream";
+    download_start(download->request->exchange, status, type, length);
     download->started = true;
 }
 

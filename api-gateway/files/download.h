@@ -14,3 +14,7 @@ void download_file(struct request *request, const struct file_place *file);
 void download_span(struct request *request, const struct file_read_request *read);
 
 void download_archive(struct request *request, const struct pack_request *pack);
+
+/* http_start with those headers, for a guest's bytes that come from elsewhere. */
+void download_start(struct http_exchange *exchange, int status, const char *content_type,
+                    int64_t length);

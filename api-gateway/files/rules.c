@@ -1,6 +1,12 @@
 #include "rules.h"
 
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+
+enum {
+    OCTAL = 8,
+};
 
 bool file_check_place(const struct file_place *place, const char *field, struct error *err)
 {
@@ -25,4 +31,11 @@ bool file_check_list(struct texts list, size_t max_count, const char *field, str
     return (list.count <= max_count && total <= FILE_GLOBS_TOTAL_MAX) ||
            error_invalid(err, field, "%s can have %zu entries, of %d bytes in all", field,
                          max_count, FILE_GLOBS_TOTAL_MAX);
+}
+
+bool file_parse_mode(const char *text, uint64_t *mode, struct error *err)
+{
+    *mode = strtoull(text, NULL, OCTAL);
+    return (text[0] != '\0' && text[strspn(text, "01234567")] == '\0' && *mode <= ALLPERMS) ||
+           error_invalid(err, "mode", "mode must be octal digits up to 7777, such as \"755\"");
 }

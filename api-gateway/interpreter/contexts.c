@@ -3,6 +3,7 @@
 #include "common/core/text.h"
 #include "interpreter.h"
 #include "native/native.h"
+#include "native/pages.h"
 #include "web/fields.h"
 #include "web/json.h"
 #include "web/steps.h"
@@ -44,7 +45,7 @@ static void reply_list(struct request *request)
     json_array_foreach(errand->answer, index, context) {
         json_array_append_new(contexts, view_context(context));
     }
-    request_reply(request, 200, json_pack("{s:o, s:n}", "data", contexts, "next_cursor"));
+    page_send_whole(request, contexts);
 }
 
 static void reply_done(struct request *request)

@@ -2,7 +2,10 @@
 #include "common/blob/object.h"
 #include "common/core/text.h"
 #include "common/http/range.h"
+#include "files/download.h"
 #include "jobs.h"
+#include "native/pages.h"
+#include "web/claims.h"
 #include "web/json.h"
 
 enum {
@@ -60,11 +63,12 @@ static void send_content(struct artifact_request *asked, const struct job_artifa
         request_refuse(asked->request, ERR_BAD_RANGE, "the artifact has no such range");
         return;
     }
-    http_add_header(exchange, "content-type", "application/octet-stream");
-    http_add_header(exchange, "content-security-policy", "sandbox");
-    http_add_header(exchange, "x-content-type-options", "nosniff");
     http_add_header(exchange, "accept-ranges", "bytes");
-    http_start(exchange, range.status, (int64_t)range.length);
+    download_start(exchange, range.status, "application/octet-stream", (int64_t)range.length);
+    if (text_equal(asked->request->http->method, "HEAD")) {
+        request_finish(asked->request);
+        return;
+    }
     asked->reader = blob_reader_open(asked->grant, artifact->offset + range.offset, range.length,
                                      &store, asked);
     http_set_handler(exchange, &client, asked);
@@ -78,7 +82,7 @@ static void send_list(struct request *request, struct job_artifact_list files)
                               json_pack("{s:o, s:o}", "path", json_of_text(files.items[i].name),
                                         "size", json_of_number(files.items[i].size)));
     }
-    request_reply(request, 200, json_pack("{s:o, s:n}", "data", items, "next_cursor"));
+    page_send_whole(request, items);
 }
 
 /* A name that is not UTF-8 is listed repaired, and answers to that spelling too. */
@@ -129,7 +133,9 @@ static void read_index(struct request *request, const struct job_record *job)
                        job_state_name(job->state));
     } else if (job->result.artifact_count == 0 || job->result.index_size > INDEX_MAX) {
         answer(asked, (struct job_artifact_list){0});
-    } else if ((asked->grant = job_archive_grant(job, &err)) == NULL) {
+    } else if (!request_claim_stream(request, &err) ||
+               !request_claim_memory(request, job->result.index_size, &err) ||
+               (asked->grant = job_archive_grant(job, &err)) == NULL) {
         request_fail(request, &err);
     } else {
         blob_get(asked->grant, job->result.index_offset, job->result.index_size, on_index, asked);

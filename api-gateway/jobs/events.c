@@ -10,6 +10,7 @@
 #include "native/frames.h"
 #include "replay.h"
 #include "schemas/redis_keys.h"
+#include "web/claims.h"
 #include "web/json.h"
 #include "web/sse.h"
 
@@ -220,19 +221,19 @@ static void on_gone(void *context)
 static void open_feed(struct request *request, const struct job_record *job)
 {
     static const struct http_handler handler = {.on_drain = on_drain, .on_gone = on_gone};
-    const char *follow = request_query(request, "follow");
+    bool follows = true;
     uint64_t last_id = 0;
     struct error err;
     if (!sse_last_event_id(request, &last_id, &err) ||
-        !(follow == NULL || text_equal(follow, "true") || text_equal(follow, "false") ||
-          error_invalid(&err, "follow", "follow must be true or false"))) {
+        !request_query_bool(request, "follow", &follows, &err) ||
+        !request_claim_stream(request, &err)) {
         request_fail(request, &err);
         return;
     }
     struct job_feed *feed = NEW(struct job_feed);
     request_defer(request, release, feed);
     feed->request = request;
-    feed->follows = !text_equal(follow, "false");
+    feed->follows = follows;
     feed->attempt = last_id / IDS_PER_ATTEMPT;
     feed->offset = last_id % IDS_PER_ATTEMPT;
     feed->poll = request_timer(request, poll_record, feed);

@@ -2,6 +2,7 @@
  * blob store. Another tenant's job does not exist. */
 #pragma once
 
+#include "cluster/records.h"
 #include "web/router.h"
 
 #define JOB_ID_PREFIX "job_"
@@ -18,9 +19,6 @@ extern const struct route job_read_routes[];
 extern const struct route job_list_routes[];
 extern const struct route job_event_routes[];
 extern const struct route job_artifact_routes[];
-
-/* Completes with a `struct job_record`. `id` may be any text. */
-void job_get(const char *tenant, const char *id, reply_fn done, void *context);
 
 /* Reads the path's job, or fails the request. The record lasts as long as the request. */
 typedef void (*job_step_fn)(struct request *request, const struct job_record *job);

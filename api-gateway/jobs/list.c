@@ -5,6 +5,7 @@
 #include "cluster/sandboxes.h"
 #include "common/core/text.h"
 #include "jobs.h"
+#include "native/filters.h"
 #include "native/pages.h"
 #include "schemas/redis_keys.h"
 #include "web/json.h"
@@ -79,34 +80,10 @@ static void read_more(struct listing *listing)
     redis_eval(cluster.redis, job_page_lua, 1, &arguments, on_records, listing);
 }
 
-static bool read_states(const char *list, uint64_t *states, struct error *err)
-{
-    AUTO_FREE char *names = text_copy(list);
-    for (char *rest = names; rest != NULL;) {
-        const char *name = strsep(&rest, ",");
-        if (job_state_parse(name) == 0) {
-            return error_invalid(err, "state", "a job has no state '%.64s'", name);
-        }
-        *states |= STATE_BIT(job_state_parse(name));
-    }
-    return true;
-}
-
 static bool read_filter(struct request *request, struct listing *listing, struct error *err)
 {
-    listing->filter.template_name = request_query(request, "template");
-    listing->filter.name = request_query(request, "name");
-    listing->filter.metadata = request_keep_json(request, json_object());
-    for (size_t i = 0; i < request->query.count; i++) {
-        const struct url_parameter *parameter = &request->query.parameters[i];
-        const char *key = text_after(parameter->name, "metadata.");
-        if (key != NULL) {
-            json_object_set_new_nocheck(listing->filter.metadata, key,
-                                        json_of_text(parameter->value));
-        } else if (text_equal(parameter->name, "state") &&
-                   !read_states(parameter->value, &listing->states, err)) {
-            return false;
-        }
+    if (!native_read_filter(request, &listing->filter, job_state_parse, &listing->states, err)) {
+        return false;
     }
     const char *batch = request_query(request, "batch");
     if (batch != NULL && !id_is_valid(batch, BATCH_ID_PREFIX)) {

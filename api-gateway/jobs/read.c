@@ -11,6 +11,7 @@
 #include "jobs.h"
 #include "replay.h"
 #include "schemas/redis_keys.h"
+#include "web/claims.h"
 #include "web/json.h"
 
 enum {
@@ -80,6 +81,16 @@ static void send_job(struct reading *reading)
                   is_new ? json_pack("{s:s, s:o}", "job_id", reading->id, "job", job) : job);
 }
 
+/* A new job is accepted whatever we can read of it, and an error would have it submitted again. */
+static void fail(struct reading *reading, const struct error *err)
+{
+    if (reading->status == 202) {
+        request_reply(reading->request, 202, json_pack("{s:s}", "job_id", reading->id));
+    } else {
+        request_fail(reading->request, err);
+    }
+}
+
 static bool on_output(void *context, const struct job_output *output)
 {
     struct reading *reading = context;
@@ -91,7 +102,7 @@ static void on_output_end(void *context, const struct error *err)
 {
     struct reading *reading = context;
     if (err != NULL) {
-        request_fail(reading->request, err);
+        fail(reading, err);
         return;
     }
     json_t *result = json_object_get(reading->view, "result");
@@ -108,12 +119,8 @@ static void on_output_end(void *context, const struct error *err)
 static void on_job(void *context, const void *job, const struct error *err)
 {
     struct reading *reading = context;
-    if (err != NULL && reading->status == 202) { /* it is accepted, whatever we can read of it */
-        request_reply(reading->request, 202, json_pack("{s:s}", "job_id", reading->id));
-        return;
-    }
     if (err != NULL) {
-        request_fail(reading->request, err);
+        fail(reading, err);
         return;
     }
     if (!job_is_finished(job) && waits_on(reading)) {
@@ -123,8 +130,9 @@ static void on_job(void *context, const void *job, const struct error *err)
     struct error failure;
     if (!job_has_result(job) || text_equal(request_query(reading->request, "output"), "false")) {
         send_job(reading);
-    } else if (!replay_open(&reading->replay, job, &failure)) {
-        request_fail(reading->request, &failure);
+    } else if (!request_claim_stream(reading->request, &failure) ||
+               !replay_open(&reading->replay, job, &failure)) {
+        fail(reading, &failure);
     }
 }
 

@@ -1,40 +1,11 @@
 #include "jobs.h"
 
-#include "cluster/cluster.h"
 #include "common/blob/store.h"
 #include "common/core/text.h"
 #include "native/errors.h"
 #include "native/views.h"
 #include "schemas/redis_keys.h"
 #include "web/json.h"
-
-struct lookup {
-    char tenant[ID_MAX + 1];
-    char id[ID_MAX + 1];
-    reply_fn done;
-    void *context;
-};
-
-static void on_record(void *context, const void *reply, const struct error *err)
-{
-    AUTO_FREE struct lookup *lookup = context;
-    const struct job_record *job = reply;
-    struct error missing;
-    if (err != NULL ? err->code == ERR_NOT_FOUND : !text_equal(job->tenant, lookup->tenant)) {
-        error_set(&missing, ERR_NOT_FOUND, "there is no job %s, or it has expired", lookup->id);
-        err = &missing;
-    }
-    lookup->done(lookup->context, err == NULL ? job : NULL, err);
-}
-
-void job_get(const char *tenant, const char *id, reply_fn done, void *context)
-{
-    struct lookup *lookup = NEW(struct lookup);
-    *lookup = (struct lookup){.done = done, .context = context};
-    text_store(lookup->tenant, sizeof(lookup->tenant), tenant);
-    text_store(lookup->id, sizeof(lookup->id), id);
-    redis_get(cluster.redis, job_record_type(), on_record, lookup, KEY_JOB, lookup->id);
-}
 
 struct job_step {
     struct request *request;

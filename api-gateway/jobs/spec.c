@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "common/core/text.h"
-#include "common/host/spelling.h"
 #include "common/outbound/fetch.h"
+#include "files/rules.h"
 #include "native/spec.h"
 #include "web/fields.h"
 
@@ -15,7 +15,6 @@ enum {
     PRIORITY_MAX = 1000,
     ATTEMPTS_DEFAULT = 3,
     ATTEMPTS_MAX = 100,
-    MODE_MAX = 07777,
 };
 
 /* Nobody watches a job start, so a misspelt field would go unnoticed for thousands of runs. */
@@ -25,53 +24,29 @@ static bool check_fields(json_t *body, struct error *err)
         "template",     "command",          "env",         "cwd",     "user",     "files",
         "resources",    "network_policy",   "node_labels", "runtime", "timeout",  "priority",
         "max_attempts", "retry_on_failure", "artifacts",   "webhook", "metadata", "name",
+        NULL,
     };
-    const char *key = NULL;
-    json_t *value = NULL;
-    json_object_foreach(body, key, value) {
-        struct spelling spelling = {.typed = key};
-        size_t index = 0;
-        for (; index < COUNT_OF(known) && !text_equal(key, known[index]); index++) {
-            spelling_offer(&spelling, known[index]);
-        }
-        if (index == COUNT_OF(known) && spelling.nearest != NULL) {
-            return error_invalid(err, key, "a job has no field '%.64s': did you mean '%s'?", key,
-                                 spelling.nearest);
-        }
-        if (index == COUNT_OF(known)) {
-            return error_invalid(err, key, "a job has no field '%.64s'; your own go in metadata",
-                                 key);
-        }
-    }
-    return json_is_object(body) || error_set(err, ERR_INVALID, "a job must be a JSON object");
-}
-
-static bool read_mode(const json_t *entry, uint64_t *mode, struct error *err)
-{
-    const char *text = "644";
-    if (!field_text(entry, "mode", &text, err)) {
-        return false;
-    }
-    *mode = strtoul(text, NULL, 8);
-    return (text[0] != '\0' && text[strspn(text, "01234567")] == '\0' && *mode <= MODE_MAX) ||
-           error_invalid(err, "mode", "mode must be octal digits in a string, such as \"755\"");
+    return field_only_in(body, "a job", known, err);
 }
 
 static bool read_file(struct request *request, const json_t *entry, struct job_file *file,
                       struct error *err)
 {
     const char *text = NULL;
+    const char *mode = "644";
     AUTO_BUFFER decoded = {0};
     if (!field_require(entry, "path", err) || !field_text(entry, "path", &file->path, err) ||
         !field_text(entry, "text", &text, err) ||
-        !field_base64(entry, "data_base64", &decoded, err) || !read_mode(entry, &file->mode, err)) {
+        !field_base64(entry, "data_base64", &decoded, err) ||
+        !field_text(entry, "mode", &mode, err) || !file_parse_mode(mode, &file->mode, err) ||
+        !file_check_place(&(struct file_place){.path = file->path}, "path", err)) {
         return false;
     }
     if ((text == NULL) == (field_get(entry, "data_base64") == NULL)) {
         return error_invalid(err, "files", "a file has either text or data_base64");
     }
-    if (text_is_empty(file->path) || strlen(file->path) > GUEST_PATH_MAX) {
-        return error_invalid(err, "path", "path must have 1 to %d bytes", GUEST_PATH_MAX);
+    if (text_is_empty(file->path)) {
+        return error_invalid(err, "path", "path is empty");
     }
     file->content = text != NULL ? bytes_of_text(text) : buffer_bytes(&decoded);
     request_keep(request, TAKE(decoded.memory));
@@ -126,18 +101,14 @@ static bool read_globs(struct request *request, const json_t *body, struct texts
     if (!field_texts(request, body, "artifacts", globs, err)) {
         return false;
     }
-    size_t size = 0;
     for (size_t i = 0; i < globs->count; i++) {
         const char *glob = globs->items[i];
-        size += strlen(glob) + 1;
         if (glob[0] == '\0' || glob[0] == '/' || text_after(glob, "../") != NULL) {
             return error_invalid(err, "artifacts",
                                  "'%.64s' in artifacts must be a glob below the job's cwd", glob);
         }
     }
-    return (globs->count <= FILE_GLOBS_MAX && size <= FILE_GLOBS_TOTAL_MAX) ||
-           error_invalid(err, "artifacts", "artifacts takes at most %d globs, of %d bytes in all",
-                         FILE_GLOBS_MAX, FILE_GLOBS_TOTAL_MAX);
+    return file_check_list(*globs, FILE_GLOBS_MAX, "artifacts", err);
 }
 
 static bool read_webhook(const json_t *body, struct job_spec *spec, struct error *err)

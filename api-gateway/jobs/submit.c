@@ -10,6 +10,7 @@
 #include "jobs.h"
 #include "schemas/redis_keys.h"
 #include "spec.h"
+#include "web/claims.h"
 #include "web/fields.h"
 #include "web/idempotency.h"
 #include "web/json.h"
@@ -182,6 +183,8 @@ static void name_jobs(struct request *request)
     }
     if (submission->is_batch) {
         submission->message.batch_id = idempotent_id(request, BATCH_ID_PREFIX);
+    } else {
+        text_store(request->made_id.text, sizeof(request->made_id.text), submission->jobs[0].id);
     }
     if (submission->message.check_only) {
         buffer_free(&submission->inputs);
@@ -263,7 +266,8 @@ static void retry(struct request *request, const struct job_record *old)
     if (!job_is_finished(old)) {
         request_refuse(request, ERR_CONFLICT, "%s is still %s", old->id,
                        job_state_name(old->state));
-    } else if (!blob_store_check(&err)) {
+    } else if (!blob_store_check(&err) ||
+               !request_claim_memory(request, old->spec.input_size, &err)) {
         request_fail(request, &err);
     } else if (old->spec.input_size == 0) {
         with_idempotency(request, name_jobs);

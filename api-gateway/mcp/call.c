@@ -3,6 +3,7 @@
 #include "common/core/text.h"
 #include "common/host/encoding.h"
 #include "common/http/inner.h"
+#include "network/document.h"
 #include "web/fields.h"
 #include "web/json.h"
 
@@ -129,6 +130,7 @@ void call_api(struct tool_call *call, const char *method, const char *path, json
         {"x-request-id", request->id},
         {"content-type", "application/json"},
         {"prefer", "wait"},
+        {PROFILES_HEADER, call->scope->profiles},
     };
     AUTO_BUFFER text = {0};
     if (body != NULL) {

@@ -4,6 +4,7 @@
 #include "common/core/text.h"
 #include "common/host/digest.h"
 #include "native/spec.h"
+#include "network/document.h"
 #include "schemas/stock.h"
 #include "web/body.h"
 #include "web/fields.h"
@@ -13,7 +14,8 @@
 
 static void make_mark(struct scope *scope, const char *key_id)
 {
-    AUTO_FREE char *settings = json_dumps(scope->create_body, JSON_COMPACT | JSON_SORT_KEYS);
+    AUTO_FREE char *body = json_dumps(scope->create_body, JSON_COMPACT | JSON_SORT_KEYS);
+    AUTO_FREE char *settings = text_format("%s%s", body, scope->profiles);
     struct digest digest = digest_hmac(bytes_of_text(key_id), bytes_of_text(settings));
     text_store(scope->mark, sizeof(scope->mark), digest.hex);
 }
@@ -53,6 +55,8 @@ static bool read_create_body(struct request *request, struct scope *scope, struc
 struct scope *scope_read(struct request *request, struct error *err)
 {
     struct scope *scope = REQUEST_NEW(request, struct scope);
+    const char *profiles = request_header(request, PROFILES_HEADER);
+    scope->profiles = profiles == NULL ? "" : profiles;
     const char *ports = request_query(request, "ports");
     scope->public_ports = text_equal(ports, "public");
     if (ports != NULL && !scope->public_ports && !text_equal(ports, "private")) {

@@ -1,6 +1,6 @@
-/* What binds a model. Whoever sets up the client chooses the key, the header `Warren-Sandbox` and
+/* What binds a model. Whoever sets up the client chooses the key, the headers and
  * the query, and no tool can change them. Sandboxes and snapshots carry a mark of the key and the
- * header, and tools find only those, so a model cannot borrow a sandbox that may reach more. */
+ * headers, and tools find only those, so a model cannot borrow a sandbox that may reach more. */
 #pragma once
 
 #include "web/request.h"
@@ -14,7 +14,8 @@ enum {
 
 /* It lives as long as its request. */
 struct scope {
-    json_t *create_body; /* for POST /v1/sandboxes, with the mark */
+    json_t *create_body;  /* for POST /v1/sandboxes, with the mark */
+    const char *profiles; /* the header X-Space-Egress-Profiles, or "" */
     char mark[SCOPE_MARK_SIZE + 1];
     bool public_ports;
 };

@@ -1,18 +1,15 @@
 /* A sandbox's egress log, which its host keeps: as pages, or followed as server-sent events. */
-#include <inttypes.h>
 #include <sys/param.h>
 
 #include "cluster/cluster.h"
 #include "cluster/sandboxes.h"
-#include "common/core/text.h"
+#include "feed.h"
 #include "jobs/jobs.h"
 #include "native.h"
 #include "network/view.h"
-#include "pages.h"
 #include "schemas/redis_keys.h"
 #include "web/claims.h"
 #include "web/json.h"
-#include "web/sse.h"
 #include "web/steps.h"
 
 enum {
@@ -20,158 +17,103 @@ enum {
     ANSWER_TIMEOUT_MS = 10000,
 };
 
-struct reader {
-    struct request *request;
-    struct page *page;
-    uint64_t position;
-
-    /* For a follower. */
-    struct timer *timer;
-    uint64_t last_began_at; /* of the entry at `position`, or 0 */
-    bool client_behind;
-    bool client_gone;
-};
-
-static void on_page(struct reader *reader, const struct egress_log_page *page)
-{
-    const struct egress_entry_list *entries = &page->entries;
-    for (size_t i = 0; i < entries->count; i++) {
-        page_add(reader->page, view_egress_entry(&entries->items[i]));
-        reader->position = entries->items[i].sequence;
-    }
-    AUTO_FREE char *last = text_format("%" PRIu64, reader->position);
-    page_send(reader->page, page->more ? last : NULL);
-}
-
 /* The log begins anew on another host, so a follower asks for its last entry again, and starts over
  * if that is not there. */
-static void on_news(struct reader *reader, const struct egress_log_page *page)
+struct last_entry {
+    uint64_t began_at; /* 0 if there is none */
+};
+
+static void take_page(struct feed *feed, const struct egress_log_page *page)
 {
+    struct last_entry *last = feed->state;
     const struct egress_entry_list *entries = &page->entries;
-    if (reader->last_began_at != 0 && page->dropped == 0 &&
-        (entries->count == 0 || entries->items[0].began_at != reader->last_began_at)) {
-        reader->position = 0;
-        reader->last_began_at = 0;
-        timer_start(reader->timer, 0);
+    if (last->began_at != 0 && page->dropped == 0 &&
+        (entries->count == 0 || entries->items[0].began_at != last->began_at)) {
+        feed->position = 0;
+        last->began_at = 0;
+        feed_continue(feed, true);
         return;
     }
     for (size_t i = 0; i < entries->count; i++) {
         const struct egress_entry *entry = &entries->items[i];
-        if (entry->sequence > reader->position) {
-            reader->position = entry->sequence;
-            reader->last_began_at = entry->began_at;
-            reader->client_behind = !sse_send_json(reader->request, "egress", entry->sequence,
-                                                   view_egress_entry(entry));
+        if (entry->sequence > feed->position) {
+            last->began_at = entry->began_at;
+            feed_add(feed, "egress", entry->sequence, view_egress_entry(entry));
         }
     }
-    timer_start(reader->timer, page->more ? 0 : POLL_MS);
+    feed_continue(feed, page->more);
 }
 
 /* A follower waits for as long as the sandbox may run again. */
 static void on_answer(void *context, const void *reply, const struct error *err)
 {
-    struct reader *reader = context;
-    if (reader->timer == NULL && err != NULL) {
-        request_fail(reader->request, err);
-    } else if (reader->timer == NULL) {
-        on_page(reader, reply);
-    } else if (err != NULL) {
-        timer_start(reader->timer, POLL_MS);
+    struct feed *feed = context;
+    if (err == NULL) {
+        take_page(feed, reply);
+    } else if (feed->follows) {
+        feed_continue(feed, false);
     } else {
-        on_news(reader, reply);
+        request_fail(feed->request, err);
     }
 }
 
 static void ask_host(void *context, const struct guest *guest, const struct error *err)
 {
-    struct reader *reader = context;
+    struct feed *feed = context;
     if (err != NULL) {
-        on_answer(reader, NULL, err);
+        on_answer(feed, NULL, err);
         return;
     }
+    const struct last_entry *last = feed->state;
     struct guest passive = *guest;
     passive.passive = true;
     struct egress_log_query query = {
         .sandbox_id = guest->sandbox_id,
-        .after = reader->position - (reader->last_began_at != 0),
-        .limit = reader->timer == NULL ? MIN(reader->page->limit, EGRESS_LOG_PAGE_MAX) : 0,
+        .after = feed->position - (last->began_at != 0),
+        .limit = feed->follows ? 0 : MIN(feed->limit, EGRESS_LOG_PAGE_MAX),
     };
     stream_await(guest_open(&passive, METHOD_EGRESS_LOG, &query), ANSWER_TIMEOUT_MS, on_answer,
-                 reader);
+                 feed);
 }
 
-static void find_host(struct reader *reader, const struct sandbox_record *sandbox)
+static void find_host(struct feed *feed, const struct sandbox_record *sandbox)
 {
     struct sandbox_record reachable = *sandbox;
     if (sandbox->state == STATE_PAUSED) { /* the worker answers, not the guest */
         reachable.state = STATE_RUNNING;
     }
-    guest_reach(&reachable, USE_PASSIVE, ask_host, reader);
+    guest_reach(&reachable, USE_PASSIVE, ask_host, feed);
 }
 
 static void on_sandbox(void *context, const void *reply, const struct error *err)
 {
-    struct reader *reader = context;
+    struct feed *feed = context;
     const struct sandbox_record *sandbox = reply;
     if (err == NULL ? sandbox->state == STATE_FAILED : err->code == ERR_NO_SANDBOX) {
-        sse_send_json(reader->request, "closed", SSE_NO_ID, json_pack("{s:s}", "type", "closed"));
-        request_finish(reader->request);
+        feed_end(feed, "closed", json_pack("{s:s}", "type", "closed"));
     } else if (err != NULL) {
-        on_answer(reader, NULL, err);
+        on_answer(feed, NULL, err);
     } else {
-        find_host(reader, sandbox);
+        find_host(feed, sandbox);
     }
 }
 
-static void read_on(void *context)
+static void read_on(struct feed *feed)
 {
-    struct reader *reader = context;
-    struct request *request = reader->request;
-    if (reader->client_gone) {
-        request_finish(request);
-    } else if (reader->client_behind) {
-        timer_start(reader->timer, POLL_MS);
-    } else {
-        sandbox_get(request->tenant, request->sandbox_id, on_sandbox, reader);
-    }
-}
-
-static void on_drain(void *context)
-{
-    ((struct reader *)context)->client_behind = false;
-}
-
-static void on_gone(void *context)
-{
-    ((struct reader *)context)->client_gone = true;
-}
-
-static bool read_position(struct reader *reader, struct error *err)
-{
-    if (!request_query_number(reader->request, "after", INT64_MAX, &reader->position, err)) {
-        return false;
-    }
-    text_to_number(reader->page->after, INT64_MAX, &reader->position);
-    return sse_last_event_id(reader->request, &reader->position, err);
+    sandbox_get(feed->request->tenant, feed->request->sandbox_id, on_sandbox, feed);
 }
 
 static void serve(struct request *request)
 {
-    static const struct http_handler handler = {.on_drain = on_drain, .on_gone = on_gone};
     struct error err;
-    struct reader *reader = REQUEST_NEW(request, struct reader);
-    *reader = (struct reader){request, .page = page_open(request, &err)};
-    if (reader->page == NULL || !read_position(reader, &err) ||
-        !request_claim_stream(request, &err)) {
+    struct feed *feed = feed_open(request, read_on, POLL_MS, &err);
+    if (feed == NULL || !request_claim_stream(request, &err)) {
         request_fail(request, &err);
         return;
     }
-    if (sse_is_wanted(request)) {
-        reader->timer = request_timer(request, read_on, reader);
-        http_set_handler(request->exchange, &handler, reader);
-        sse_start(request, 200);
-    }
-    find_host(reader, request->sandbox);
+    feed->state = REQUEST_NEW(request, struct last_entry);
+    feed_begin(feed);
+    find_host(feed, request->sandbox);
 }
 
 static void handle_log(struct request *request)

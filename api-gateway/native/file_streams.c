@@ -10,10 +10,6 @@
 #include "web/json.h"
 #include "web/steps.h"
 
-enum {
-    OCTAL = 8,
-};
-
 static bool read_place(const struct request *request, struct file_place *place, struct error *err)
 {
     *place = (struct file_place){request_query(request, "path"), request_query(request, "user")};
@@ -34,13 +30,8 @@ static bool check_body_is_plain(const struct request *request, struct error *err
 
 static bool read_mode(const char *text, struct file_write_request *write, struct error *err)
 {
-    if (text == NULL) {
-        return true;
-    }
-    write->set_mode = true;
-    write->mode = strtoull(text, NULL, OCTAL);
-    return (text[0] != '\0' && text[strspn(text, "01234567")] == '\0' && write->mode <= ALLPERMS) ||
-           error_invalid(err, "mode", "mode must be in octal, from 0 to 7777");
+    write->set_mode = text != NULL;
+    return text == NULL || file_parse_mode(text, &write->mode, err);
 }
 
 static void send_content(struct request *request)

@@ -7,6 +7,7 @@
 #include "common/core/text.h"
 #include "files/call.h"
 #include "files/download.h"
+#include "files/listing.h"
 #include "files/rules.h"
 #include "native.h"
 #include "web/fields.h"
@@ -76,35 +77,6 @@ static void handle_stat(struct request *request)
     }
 }
 
-/* Entries are kept as text, which takes a fraction of the memory of their JSON values. */
-struct listing {
-    struct file_list_request message;
-    struct buffer text;
-    size_t count;
-};
-
-static void release_listing(void *context)
-{
-    struct listing *listing = context;
-    buffer_free(&listing->text);
-}
-
-static void add_entry(struct request *request, const void *entry)
-{
-    struct listing *listing = request->state;
-    if (listing->count < LIST_ENTRIES_MAX) {
-        buffer_append_text(&listing->text, listing->count++ > 0 ? "," : "");
-        json_write(entry_json(entry), &listing->text);
-    }
-}
-
-static void reply_listing(struct request *request, const void *reply)
-{
-    struct listing *listing = request->state;
-    buffer_append_text(&listing->text, "]}");
-    request_reply_bytes(request, 200, "application/json", buffer_bytes(&listing->text));
-}
-
 static void refuse_listing(struct request *request, const struct error *err)
 {
     struct error refusal = *err;
@@ -116,19 +88,14 @@ static void refuse_listing(struct request *request, const struct error *err)
 
 static void send_list(struct request *request)
 {
-    static const struct file_call call = {METHOD_LIST_FILES, add_entry, reply_listing,
-                                          refuse_listing};
-    struct listing *listing = request->state;
-    request_defer(request, release_listing, listing);
-    buffer_append_text(&listing->text, "{\"entries\":[");
-    file_call(request, &call, &listing->message);
+    static const struct listing_style style = {entry_json, refuse_listing};
+    file_list(request, request->state, &style);
 }
 
 static void handle_list(struct request *request)
 {
-    struct listing *listing = REQUEST_NEW(request, struct listing);
-    request->state = listing;
-    struct file_list_request *list = &listing->message;
+    struct file_list_request *list = REQUEST_NEW(request, struct file_list_request);
+    request->state = list;
     list->depth = 1;
     list->limit = LIST_ENTRIES_MAX;
     struct error err;

@@ -4,14 +4,9 @@
 #include "cluster/cluster.h"
 #include "common/core/text.h"
 #include "native.h"
+#include "pages.h"
 #include "views.h"
 #include "web/json.h"
-
-/* The list is short, so it is one page. */
-static void send_list(struct request *request, json_t *items)
-{
-    request_reply(request, 200, json_pack("{s:o, s:n}", "data", items, "next_cursor"));
-}
 
 static json_t *view_pools(const struct pool_status_list *pools)
 {
@@ -79,7 +74,7 @@ static void on_nodes(void *context, const void *reply, const struct error *err)
     for (size_t i = 0; i < status->nodes.count; i++) {
         json_array_append_new(nodes, view_node(&status->nodes.items[i]));
     }
-    send_list(request, nodes);
+    page_send_whole(request, nodes);
 }
 
 static void handle_nodes(struct request *request)

@@ -1,16 +1,13 @@
 /* Reading operations. Their events are not stored: the record's times tell the whole story. */
-#include <inttypes.h>
+#include <sys/param.h>
 
 #include "cluster/cluster.h"
 #include "cluster/sandboxes.h"
-#include "common/core/text.h"
 #include "errors.h"
+#include "feed.h"
 #include "native.h"
-#include "pages.h"
-#include "schemas/redis_keys.h"
 #include "views.h"
 #include "web/json.h"
-#include "web/sse.h"
 
 enum {
     POLL_MS = 100,
@@ -23,49 +20,34 @@ enum {
     EVENT_FINISHED,
 };
 
-struct operation_feed {
-    struct page *page;
-    uint64_t last_sent;
-    struct timer *timer; /* set once the stream has begun */
-    bool client_gone;
-};
-
-static void read_operation(struct request *request, reply_fn done)
+static const char *read_id(const struct request *request, struct error *err)
 {
     const char *id = request_parameter(request, "operation_id");
-    if (id_is_valid(id, OPERATION_ID_PREFIX)) {
-        redis_get(cluster.redis, operation_record_type(), done, request, KEY_OPERATION, id);
-    } else {
-        request_refuse(request, ERR_INVALID, "'%.64s' is not an operation's id", id);
+    if (!id_is_valid(id, OPERATION_ID_PREFIX)) {
+        error_set(err, ERR_INVALID, "'%.64s' is not an operation's id", id);
+        return NULL;
     }
-}
-
-static bool check_found(const struct request *request, const struct operation_record *operation,
-                        const struct error *lookup, struct error *err)
-{
-    if (lookup != NULL && lookup->code != ERR_NOT_FOUND) {
-        *err = *lookup;
-        return false;
-    }
-    return (lookup == NULL && text_equal(operation->tenant, request->tenant)) ||
-           error_set(err, ERR_NOT_FOUND, "there is no operation %s",
-                     request_parameter(request, "operation_id"));
+    return id;
 }
 
 static void on_operation(void *context, const void *reply, const struct error *err)
 {
-    struct request *request = context;
-    struct error failure;
-    if (check_found(request, reply, err, &failure)) {
-        request_reply(request, 200, view_operation(reply));
+    if (err != NULL) {
+        request_fail(context, err);
     } else {
-        request_fail(request, &failure);
+        request_reply(context, 200, view_operation(reply));
     }
 }
 
 static void handle_get(struct request *request)
 {
-    read_operation(request, on_operation);
+    struct error err;
+    const char *id = read_id(request, &err);
+    if (id == NULL) {
+        request_fail(request, &err);
+    } else {
+        operation_get(request->tenant, id, on_operation, request);
+    }
 }
 
 static uint64_t event_count(const struct operation_record *operation)
@@ -95,82 +77,47 @@ static json_t *view_event(const struct operation_record *operation, uint64_t seq
                      operation_state_name(state), "created_at", json_of_time(time));
 }
 
-static void send_event_page(struct operation_feed *feed, const struct operation_record *operation)
+static void on_events(void *context, const void *operation, const struct error *err)
 {
-    struct page *page = feed->page;
-    while (feed->last_sent < event_count(operation) && json_array_size(page->items) < page->limit) {
-        page_add(page, view_event(operation, ++feed->last_sent));
+    struct feed *feed = context;
+    if (err != NULL && feed->has_begun) {
+        feed_end(feed, "operation.error", native_error_json(err, NULL));
+        return;
     }
-    AUTO_FREE char *position = text_format("%" PRIu64, feed->last_sent);
-    page_send(page, feed->last_sent < event_count(operation) ? position : NULL);
-}
-
-static void on_feed_operation(void *context, const void *reply, const struct error *err);
-
-static void poll_operation(void *context)
-{
-    read_operation(context, on_feed_operation);
-}
-
-static void on_gone(void *context)
-{
-    struct operation_feed *feed = context;
-    feed->client_gone = true;
-}
-
-static void stream_events(struct request *request, const struct operation_record *operation)
-{
-    static const struct http_handler handler = {.on_gone = on_gone};
-    struct operation_feed *feed = request->state;
-    if (feed->timer == NULL) {
-        feed->timer = request_timer(request, poll_operation, request);
-        http_set_handler(request->exchange, &handler, feed);
-        sse_start(request, 200);
+    if (err != NULL) {
+        request_fail(feed->request, err);
+        return;
     }
-    while (feed->last_sent < event_count(operation)) {
-        json_t *event = view_event(operation, ++feed->last_sent);
-        sse_send_json(request, json_string_value(json_object_get(event, "event_type")),
-                      feed->last_sent, event);
+    uint64_t last = MIN(event_count(operation), feed->position + feed->limit);
+    while (feed->position < last) {
+        json_t *event = view_event(operation, feed->position + 1);
+        const char *type = json_string_value(json_object_get(event, "event_type"));
+        feed_add(feed, type, feed->position + 1, event);
     }
-    if (operation_is_finished(operation) || feed->client_gone) {
-        request_finish(request);
+    bool has_more = last < event_count(operation);
+    if (feed->follows && !has_more && operation_is_finished(operation)) {
+        feed_begin(feed);
+        request_finish(feed->request);
     } else {
-        timer_start(feed->timer, POLL_MS);
+        feed_continue(feed, has_more);
     }
 }
 
-static void on_feed_operation(void *context, const void *reply, const struct error *err)
+static void read_events(struct feed *feed)
 {
-    struct request *request = context;
-    struct operation_feed *feed = request->state;
-    struct error failure;
-    bool is_found = check_found(request, reply, err, &failure);
-    if (is_found && sse_is_wanted(request)) {
-        stream_events(request, reply);
-    } else if (is_found) {
-        send_event_page(feed, reply);
-    } else if (feed->timer != NULL) {
-        sse_send_json(request, "operation.error", SSE_NO_ID, native_error_json(&failure, NULL));
-        request_finish(request);
-    } else {
-        request_fail(request, &failure);
-    }
+    const struct request *request = feed->request;
+    operation_get(request->tenant, request_parameter(request, "operation_id"), on_events, feed);
 }
 
 static void handle_events(struct request *request)
 {
     struct error err;
-    struct operation_feed *feed = REQUEST_NEW(request, struct operation_feed);
-    request->state = feed;
-    feed->page = page_open(request, &err);
-    if (feed->page != NULL) {
-        text_to_number(feed->page->after, EVENT_FINISHED, &feed->last_sent);
-    }
-    if (feed->page == NULL || !sse_last_event_id(request, &feed->last_sent, &err)) {
+    struct feed *feed = feed_open(request, read_events, POLL_MS, &err);
+    if (feed == NULL || read_id(request, &err) == NULL) {
         request_fail(request, &err);
-        return;
+    } else {
+        read_events(feed);
     }
-    poll_operation(request);
 }
 
 const struct route native_operation_routes[] = {

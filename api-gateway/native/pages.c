@@ -73,3 +73,8 @@ void page_send(struct page *page, const char *last)
     request_reply(page->request, 200,
                   json_pack("{s:O, s:s?}", "data", page->items, "next_cursor", cursor));
 }
+
+void page_send_whole(struct request *request, json_t *items)
+{
+    request_reply(request, 200, json_pack("{s:o, s:n}", "data", items, "next_cursor"));
+}

@@ -18,3 +18,6 @@ void page_add(struct page *page, json_t *item);
 
 /* Ends the request. `last` is the position to go on from, of up to LABEL_MAX bytes, or NULL. */
 void page_send(struct page *page, const char *last);
+
+/* Ends the request with a list that is short enough to have no pages. Takes the reference. */
+void page_send_whole(struct request *request, json_t *items);

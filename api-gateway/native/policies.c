@@ -7,6 +7,7 @@
 #include "network/document.h"
 #include "network/secrets.h"
 #include "network/view.h"
+#include "pages.h"
 #include "tenants/routes.h"
 #include "web/json.h"
 #include "web/steps.h"
@@ -101,7 +102,7 @@ static void send_profiles(struct request *request, const struct network_reply *r
     for (size_t i = 0; i < reply->policies.count; i++) {
         json_array_append_new(views, json_loads(reply->policies.items[i].document_json, 0, NULL));
     }
-    request_reply(request, 200, json_pack("{s:o, s:n}", "data", views, "next_cursor"));
+    page_send_whole(request, views);
 }
 
 static void handle_list_profiles(struct request *request)

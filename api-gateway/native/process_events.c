@@ -98,14 +98,6 @@ static void open_feed(struct request *request)
     feed->follower = follower_open(request->guest, &feed->attach, &process_handler, feed);
 }
 
-static bool read_follow(const struct request *request, bool *stop_at_end, struct error *err)
-{
-    const char *text = request_query(request, "follow");
-    *stop_at_end = text_equal(text, "false");
-    return *stop_at_end || text == NULL || text_equal(text, "true") ||
-           error_invalid(err, "follow", "follow must be true or false");
-}
-
 static void handle_events(struct request *request)
 {
     struct process_feed *feed = NEW(struct process_feed);
@@ -113,10 +105,12 @@ static void handle_events(struct request *request)
     request->state = feed;
     feed->request = request;
     feed->attach.observer = true;
+    bool follows = true;
     struct error err;
     feed->attach.process.id = native_process_id(request, &err);
-    if (feed->attach.process.id != NULL && read_follow(request, &feed->attach.stop_at_end, &err) &&
+    if (feed->attach.process.id != NULL && request_query_bool(request, "follow", &follows, &err) &&
         sse_last_event_id(request, &feed->attach.offset, &err)) {
+        feed->attach.stop_at_end = !follows;
         with_guest(request, open_feed);
     } else {
         request_fail(request, &err);

@@ -10,11 +10,6 @@
 #include "network/document.h"
 #include "web/fields.h"
 
-enum {
-    COLUMNS_DEFAULT = 80,
-    ROWS_DEFAULT = 24,
-};
-
 static bool refuse_feature(struct error *err, const char *field, const char *why)
 {
     error_set(err, ERR_UNSUPPORTED, "%s is not supported: %s", field, why);
@@ -160,7 +155,7 @@ bool native_read_terminal(struct request *request, const json_t *body, struct co
         command->argv = (struct texts){.items = shell, .count = COUNT_OF(shell)};
     }
     command->open_stdin = true;
-    command->terminal = (struct terminal_size){.columns = COLUMNS_DEFAULT, .rows = ROWS_DEFAULT};
+    command->terminal = (struct terminal_size){TERMINAL_COLUMNS_DEFAULT, TERMINAL_ROWS_DEFAULT};
     return read_size(body, "size", &command->terminal, err) &&
            read_surroundings(request, body, command, err);
 }

@@ -237,10 +237,11 @@ bool document_read_policy(struct request *request, const json_t *body, const cha
     return error_detail(err, field);
 }
 
-static bool read_profile_changes(struct request *request, struct texts *changes, struct error *err)
+bool document_read_profile_changes(struct request *request, struct texts *changes,
+                                   struct error *err)
 {
     static const char name[] = "X-Space-Egress-Profiles";
-    const char *header = request_header(request, "x-space-egress-profiles");
+    const char *header = request_header(request, PROFILES_HEADER);
     if (header == NULL) {
         return true;
     }
@@ -266,7 +267,7 @@ bool document_read_create(struct request *request, const json_t *body,
 {
     network->is_default = field_get(body, "network_policy") == NULL;
     return document_read_policy(request, body, "network_policy", network, err) &&
-           read_profile_changes(request, &network->profile_changes, err);
+           document_read_profile_changes(request, &network->profile_changes, err);
 }
 
 bool document_read_change(struct request *request, const json_t *body,

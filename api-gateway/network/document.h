@@ -7,7 +7,13 @@
 bool document_read_policy(struct request *request, const json_t *body, const char *field,
                           struct sandbox_network *network, struct error *err);
 
-/* A create's `network_policy`, and its X-Space-Egress-Profiles. */
+#define PROFILES_HEADER "x-space-egress-profiles"
+
+/* That header's +NAME and -NAME, which a create may send on every surface. */
+bool document_read_profile_changes(struct request *request, struct texts *changes,
+                                   struct error *err);
+
+/* A create's `network_policy`, and that header. */
 bool document_read_create(struct request *request, const json_t *body,
                           struct sandbox_network *network, struct error *err);
 

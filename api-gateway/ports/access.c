@@ -1,5 +1,6 @@
 #include "access.h"
 
+#include "cluster/ingress.h"
 #include "common/core/text.h"
 #include "exposures.h"
 
@@ -8,22 +9,13 @@ struct digest port_token(const struct sandbox_record *sandbox)
     return digest_hmac(bytes_of_text(sandbox->spec.secret), bytes_of_text("ports"));
 }
 
-static bool ingress_is_public(const struct sandbox_record *sandbox)
-{
-    if (text_is_empty(sandbox->spec.ingress_json)) {
-        return false;
-    }
-    json_auto_t *ingress = json_loads(sandbox->spec.ingress_json, 0, NULL);
-    return json_is_true(json_object_get(ingress, "public"));
-}
-
 bool port_check_access(const struct sandbox_record *sandbox, uint16_t port,
                        const struct port_exposure *exposure, const char *token, struct error *err)
 {
     if (exposure != NULL && exposure->closed) {
         return error_set(err, ERR_FORBIDDEN, "port %u of this sandbox has been closed", port);
     }
-    if (exposure != NULL ? exposure->is_public : ingress_is_public(sandbox)) {
+    if (exposure != NULL ? exposure->is_public : ingress_of(sandbox).is_public) {
         return true;
     }
     if (token == NULL) {

@@ -5,9 +5,7 @@
  *   open and private      whoever holds the sandbox's port token
  *   closed                nobody
  *   none                  anyone if the sandbox's ingress is public, or else as for private
- *
- * A sandbox's ingress is the JSON object in its spec's ingress_json. It is public if that has
- * `"public": true`; other keys are left to the surface that made the sandbox. */
+ */
 #pragma once
 
 #include "common/host/digest.h"

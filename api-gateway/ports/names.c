@@ -49,10 +49,15 @@ char *port_domain(const struct http_request *http)
     return is_address ? text_format("localhost%s", after_address) : text_copy(host);
 }
 
+const char *client_scheme(const struct http_request *http)
+{
+    bool secure = http->secure || text_equal(http_header(http, "x-forwarded-proto"), "https");
+    return secure ? "https" : "http";
+}
+
 char *port_url(const struct http_request *http, const char *sandbox_id, uint16_t port)
 {
     AUTO_FREE char *domain = port_domain(http);
-    bool secure = http->secure || text_equal(http_header(http, "x-forwarded-proto"), "https");
-    return text_format("%s://%u-%s.%s", secure ? "https" : "http", port,
-                       sandbox_label(sandbox_id).text, domain);
+    return text_format("%s://%u-%s.%s", client_scheme(http), port, sandbox_label(sandbox_id).text,
+                       domain);
 }

@@ -14,4 +14,7 @@ bool sandbox_id_of_label(const char *label, struct id *sandbox_id);
  * IP address. It may end in a port. */
 char *port_domain(const struct http_request *http);
 
+/* "https" or "http", as the client sees it through any load balancer. */
+const char *client_scheme(const struct http_request *http);
+
 char *port_url(const struct http_request *http, const char *sandbox_id, uint16_t port);

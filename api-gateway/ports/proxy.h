@@ -9,7 +9,7 @@
 struct proxy_options {
     uint16_t port;
     const char *path; /* still encoded; NULL: the request's own */
-    const char *host; /* NULL: the request's own */
+    const char *host; /* empty: the request's own */
     /* The request came by the API's own host name, so the guest must not speak for that origin. */
     bool shares_api_origin;
     bool has_access; /* the caller has shown a token that lets it run commands */

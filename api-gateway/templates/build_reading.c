@@ -1,36 +1,10 @@
 /* Reads builds and their logs from Redis, so that those who follow one cost the broker nothing. */
 #include "cluster/cluster.h"
+#include "cluster/records.h"
 #include "common/core/text.h"
 #include "common/redis/record_log.h"
 #include "schemas/redis_keys.h"
 #include "templates.h"
-
-struct lookup {
-    const char *tenant;
-    char id[ID_MAX + 1];
-    reply_fn done;
-    void *context;
-};
-
-static void on_record(void *context, const void *reply, const struct error *err)
-{
-    AUTO_FREE struct lookup *lookup = context;
-    const struct build_record *build = reply;
-    struct error unknown;
-    if (err != NULL ? err->code == ERR_NOT_FOUND : !text_equal(build->tenant, lookup->tenant)) {
-        error_set(&unknown, ERR_NOT_FOUND, "there is no build %s", lookup->id);
-        err = &unknown;
-    }
-    lookup->done(lookup->context, err == NULL ? build : NULL, err);
-}
-
-void build_get(struct request *request, const char *id, reply_fn done, void *context)
-{
-    struct lookup *lookup = NEW(struct lookup);
-    *lookup = (struct lookup){request->tenant, .done = done, .context = context};
-    text_store(lookup->id, sizeof(lookup->id), id);
-    redis_get(cluster.redis, build_record_type(), on_record, lookup, KEY_BUILD, lookup->id);
-}
 
 struct build_reader {
     struct request *request;
@@ -88,5 +62,5 @@ void build_reader_read(struct build_reader *reader, uint64_t after, size_t limit
 {
     reader->after = after;
     reader->limit = limit;
-    build_get(reader->request, reader->build_id, on_build, reader);
+    build_get(reader->request->tenant, reader->build_id, on_build, reader);
 }

@@ -1,5 +1,6 @@
 /* The native routes that begin, read and cancel builds. */
 #include "cluster/cluster.h"
+#include "cluster/records.h"
 #include "common/core/text.h"
 #include "native/pages.h"
 #include "sources.h"
@@ -80,7 +81,7 @@ static void handle_submit(struct request *request)
 
 static void handle_get(struct request *request)
 {
-    build_get(request, request_parameter(request, "build_id"), on_build, request);
+    build_get(request->tenant, request_parameter(request, "build_id"), on_build, request);
 }
 
 static void on_found_to_cancel(void *context, const void *reply, const struct error *err)
@@ -96,7 +97,7 @@ static void on_found_to_cancel(void *context, const void *reply, const struct er
 
 static void handle_cancel(struct request *request)
 {
-    build_get(request, request_parameter(request, "build_id"), on_found_to_cancel, request);
+    build_get(request->tenant, request_parameter(request, "build_id"), on_found_to_cancel, request);
 }
 
 static void on_page(void *context, const void *reply, const struct error *err)

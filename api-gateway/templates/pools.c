@@ -1,6 +1,7 @@
 /* The native routes of the pools that a tenant asks for. */
 #include "cluster/cluster.h"
 #include "common/core/text.h"
+#include "native/pages.h"
 #include "sources.h"
 #include "templates.h"
 #include "web/fields.h"
@@ -31,7 +32,7 @@ static void on_pools(void *context, const void *reply, const struct error *err)
     for (size_t i = 0; i < record->pools.count; i++) {
         json_array_append_new(views, view_pool(&record->pools.items[i]));
     }
-    request_reply(context, 200, json_pack("{s:o, s:n}", "data", views, "next_cursor"));
+    page_send_whole(context, views);
 }
 
 static void handle_list(struct request *request)

@@ -18,9 +18,6 @@ extern const struct route build_log_routes[];
  * object_record, and the context is the request. */
 void upload_receive(struct request *request, const char *hex, bool is_digest, reply_fn done);
 
-/* Completes with one of request->tenant's build_records, or ERR_NOT_FOUND. */
-void build_get(struct request *request, const char *id, reply_fn done, void *context);
-
 /* A page of a build's log. The record was read first: if that has ended, the log is whole. */
 struct build_log_page {
     const struct build_record *build;

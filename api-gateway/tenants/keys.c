@@ -94,16 +94,10 @@ static void handle_create(struct request *request)
     }
 }
 
-/* An operator's scope is every tenant, unless the query names one. */
 static bool read_scope(const struct request *request, struct key_request *scope, struct error *err)
 {
-    const char *named = request_query(request, "tenant");
     scope->with_operators = is_operator(request);
-    if (named == NULL && is_operator(request)) {
-        return true;
-    }
-    scope->tenant = tenant_choose(request, named, err);
-    return scope->tenant != NULL;
+    return tenant_choose_or_all(request, &scope->tenant, err);
 }
 
 static void on_listed(void *context, const void *reply, const struct error *err)

@@ -1,15 +1,12 @@
 /* The lifecycle events and the audit log: as pages, or followed as server-sent events. */
-#include <inttypes.h>
 
 #include "cluster/cluster.h"
 #include "common/core/text.h"
 #include "common/redis/record_log.h"
-#include "native/pages.h"
+#include "native/feed.h"
 #include "routes.h"
 #include "schemas/redis_keys.h"
-#include "web/claims.h"
 #include "web/json.h"
-#include "web/sse.h"
 
 enum {
     /* A blocking read would take a connection to Redis for each follower. */
@@ -22,15 +19,9 @@ struct log_kind {
 };
 
 struct log_reader {
-    struct request *request;
     const struct log_kind *kind;
     const char *key;
-    struct page *page;
-    uint64_t position;
     bool newest_first;
-    struct timer *timer; /* set for a follower */
-    bool client_behind;
-    bool client_gone;
 };
 
 static const char *event_type(const struct lifecycle_event *event)
@@ -69,109 +60,67 @@ static json_t *view_audit_entry(const void *record)
     return view;
 }
 
-static bool pass_on(struct log_reader *reader, const redisReply *entries, struct error *err)
+static bool pass_on(struct feed *feed, const redisReply *entries, struct error *err)
 {
+    const struct log_kind *kind = ((const struct log_reader *)feed->state)->kind;
     for (size_t i = 0; i < entries->elements; i++) {
-        AUTO_FREE void *record =
-            record_log_decode(reader->kind->type(), entries->element[i], &reader->position, err);
+        uint64_t number = 0;
+        AUTO_FREE void *record = record_log_decode(kind->type(), entries->element[i], &number, err);
         if (record == NULL) {
             return false;
         }
-        json_t *view = reader->kind->view(record);
-        json_object_set_new(view, "id", json_of_number(reader->position));
-        if (reader->timer == NULL) {
-            page_add(reader->page, view);
-        } else {
-            const char *type = json_string_value(json_object_get(view, "type"));
-            reader->client_behind = !sse_send_json(reader->request, type, reader->position, view);
-        }
+        json_t *view = kind->view(record);
+        json_object_set_new(view, "id", json_of_number(number));
+        feed_add(feed, json_string_value(json_object_get(view, "type")), number, view);
     }
     return true;
 }
 
-static void on_page(void *context, const redisReply *entries, const struct error *err)
+static void on_entries(void *context, const redisReply *entries, const struct error *err)
 {
-    struct log_reader *reader = context;
+    struct feed *feed = context;
     struct error damage;
-    if (err != NULL || !pass_on(reader, entries, &damage)) {
-        request_fail(reader->request, err != NULL ? err : &damage);
-        return;
-    }
-    AUTO_FREE char *last = text_format("%" PRIu64, reader->position);
-    page_send(reader->page, entries->elements == reader->page->limit ? last : NULL);
-}
-
-/* While Redis is away, a follower just waits. */
-static void on_news(void *context, const redisReply *entries, const struct error *err)
-{
-    struct log_reader *reader = context;
-    struct error damage;
-    if (err == NULL && !pass_on(reader, entries, &damage)) {
-        request_abort(reader->request);
-        return;
-    }
-    bool has_more = err == NULL && entries->elements == reader->page->limit;
-    timer_start(reader->timer, has_more ? 0 : POLL_MS);
-}
-
-static void read_on(void *context)
-{
-    struct log_reader *reader = context;
-    if (reader->client_gone) {
-        request_finish(reader->request);
-    } else if (reader->client_behind) {
-        timer_start(reader->timer, POLL_MS);
+    if (err == NULL && pass_on(feed, entries, &damage)) {
+        feed_continue(feed, entries->elements == feed->limit);
+    } else if (!feed->follows) {
+        request_fail(feed->request, err != NULL ? err : &damage);
+    } else if (err != NULL) { /* while Redis is away, a follower just waits */
+        feed_continue(feed, false);
     } else {
-        record_log_read(cluster.redis, reader->key, reader->position, reader->newest_first,
-                        reader->page->limit, reader->timer == NULL ? on_page : on_news, reader);
+        request_abort(feed->request);
     }
 }
 
-static void on_drain(void *context)
+static void read_entries(struct feed *feed)
 {
-    ((struct log_reader *)context)->client_behind = false;
+    const struct log_reader *reader = feed->state;
+    record_log_read(cluster.redis, reader->key, feed->position, reader->newest_first, feed->limit,
+                    on_entries, feed);
 }
 
-static void on_gone(void *context)
+static bool read_order(const struct feed *feed, bool *newest_first, struct error *err)
 {
-    ((struct log_reader *)context)->client_gone = true;
-}
-
-static bool read_position(struct log_reader *reader, struct error *err)
-{
-    const struct request *request = reader->request;
-    const char *order = request_query(request, "order");
-    reader->newest_first = text_equal(order, "desc");
-    if (!text_is_empty(order) && !text_equal(order, "asc") &&
-        (!reader->newest_first || sse_is_wanted(request))) {
-        return error_invalid(err, "order", "order must be asc, or for a page, desc");
-    }
-    if (!request_query_number(request, "after", INT64_MAX, &reader->position, err)) {
-        return false;
-    }
-    text_to_number(reader->page->after, INT64_MAX, &reader->position);
-    return sse_last_event_id(request, &reader->position, err);
+    const char *order = request_query(feed->request, "order");
+    *newest_first = text_equal(order, "desc");
+    return text_is_empty(order) || text_equal(order, "asc") || (*newest_first && !feed->follows) ||
+           error_invalid(err, "order", "order must be asc, or for a page, desc");
 }
 
 static void serve(struct request *request, const struct log_kind *kind, bool is_audit)
 {
-    static const struct http_handler handler = {.on_drain = on_drain, .on_gone = on_gone};
     struct error err;
     struct log_reader *reader = REQUEST_NEW(request, struct log_reader);
-    *reader = (struct log_reader){request, kind, .page = page_open(request, &err)};
     const char *tenant = tenant_choose(request, request_query(request, "tenant"), &err);
-    if (reader->page == NULL || tenant == NULL || !read_position(reader, &err) ||
-        (sse_is_wanted(request) && !request_claim_stream(request, &err))) {
+    struct feed *feed = tenant == NULL ? NULL : feed_open(request, read_entries, POLL_MS, &err);
+    if (feed == NULL || !read_order(feed, &reader->newest_first, &err)) {
         request_fail(request, &err);
         return;
     }
+    reader->kind = kind;
     reader->key = request_keep(request, text_format(is_audit ? KEY_AUDIT : KEY_EVENTS, tenant));
-    if (sse_is_wanted(request)) {
-        reader->timer = request_timer(request, read_on, reader);
-        http_set_handler(request->exchange, &handler, reader);
-        sse_start(request, 200);
-    }
-    read_on(reader);
+    feed->state = reader;
+    feed_begin(feed);
+    read_entries(feed);
 }
 
 static void handle_events(struct request *request)

@@ -2,6 +2,7 @@
 
 #include "cluster/cluster.h"
 #include "common/core/text.h"
+#include "native/pages.h"
 #include "routes.h"
 #include "web/fields.h"
 #include "web/json.h"
@@ -78,7 +79,7 @@ static void on_listed(void *context, const void *reply, const struct error *err)
         for (size_t i = 0; i < tenants->count; i++) {
             json_array_append_new(views, view_tenant(&tenants->items[i]));
         }
-        request_reply(request, 200, json_pack("{s:o, s:n}", "data", views, "next_cursor"));
+        page_send_whole(request, views);
     } else if (tenants->count > 0) {
         request_reply(request, 200, view_tenant(&tenants->items[0]));
     } else {

@@ -73,6 +73,18 @@ bool request_query_number(const struct request *request, const char *name, uint6
            error_invalid(err, name, "%s must be a whole number from 0 to %" PRIu64, name, max);
 }
 
+bool request_query_bool(const struct request *request, const char *name, bool *flag,
+                        struct error *err)
+{
+    const char *text = request_query(request, name);
+    if (text == NULL) {
+        return true;
+    }
+    *flag = text_equal(text, "true");
+    return *flag || text_equal(text, "false") ||
+           error_invalid(err, name, "%s must be true or false", name);
+}
+
 void request_defer(struct request *request, task_fn release, void *object)
 {
     struct cleanup *cleanup = NEW(struct cleanup);

@@ -49,7 +49,7 @@ struct request {
     step_fn next;
     uint64_t began_ns;
     bool refused;      /* it ended with an error that had no effect */
-    struct id made_id; /* the first that idempotent_id gave out, for the audit log */
+    struct id made_id; /* of what it made, for the audit log; idempotent_id sets it */
     struct cleanup *cleanups;
     struct share stream_share;
     struct share memory_share;
@@ -62,9 +62,11 @@ const char *request_parameter(const struct request *request, const char *name);
 const char *request_query(const struct request *request, const char *name);
 const char *request_header(const struct request *request, const char *name);
 
-/* Leaves `*number` alone if the query lacks the name. */
+/* These leave the result alone if the query lacks the name. */
 bool request_query_number(const struct request *request, const char *name, uint64_t max,
                           uint64_t *number, struct error *err);
+bool request_query_bool(const struct request *request, const char *name, bool *flag,
+                        struct error *err);
 
 /* Reads `Prefer: wait` or `wait=SECONDS`. What is not understood is ignored (RFC 7240). */
 uint64_t request_preferred_wait_ms(const struct request *request, uint64_t unasked_ms);

@@ -58,12 +58,18 @@ static void on_guest(void *context, const struct guest *guest, const struct erro
     request->guest = REQUEST_NEW(request, struct guest);
     *request->guest = *guest;
     text_store(request->guest->request_id, sizeof(request->guest->request_id), request->id);
+    request->next(request);
+}
+
+/* The claim comes first, so that it also bounds the requests that wait for a start or a wake. */
+static void reach_guest(struct request *request)
+{
+    struct error err;
     request->tenant = request->sandbox->tenant;
-    struct error refusal;
-    if (request_claim_stream(request, &refusal)) {
-        request->next(request);
+    if (request_claim_stream(request, &err)) {
+        guest_reach(request->sandbox, request->use, on_guest, request);
     } else {
-        request_fail(request, &refusal);
+        request_fail(request, &err);
     }
 }
 
@@ -71,7 +77,7 @@ static void on_guests_sandbox(void *context, const void *reply, const struct err
 {
     struct request *request = context;
     if (keep_sandbox(request, reply, err)) {
-        guest_reach(request->sandbox, request->use, on_guest, request);
+        reach_guest(request);
     }
 }
 
@@ -79,7 +85,7 @@ void with_guest(struct request *request, step_fn next)
 {
     request->next = next;
     if (request->sandbox != NULL) {
-        guest_reach(request->sandbox, request->use, on_guest, request);
+        reach_guest(request);
     } else {
         read_sandbox(request, on_guests_sandbox);
     }

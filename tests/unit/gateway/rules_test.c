@@ -77,12 +77,25 @@ static void filters_sandboxes(void **state)
     }
 }
 
+static void a_filter_may_hide_a_move_to_another_host(void **state)
+{
+    const struct sandbox_record moving = {.state = STATE_SUSPENDED, .displaced = true};
+    struct sandbox_filter running = {.states = STATE_BIT(STATE_RUNNING)};
+    struct sandbox_filter suspended = {.states = STATE_BIT(STATE_SUSPENDED)};
+    assert_false(sandbox_matches(&moving, &running));
+    assert_true(sandbox_matches(&moving, &suspended));
+    running.hides_moves = suspended.hides_moves = true;
+    assert_true(sandbox_matches(&moving, &running));
+    assert_false(sandbox_matches(&moving, &suspended));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(checks_template_references),
         cmocka_unit_test(checks_working_folders),
         cmocka_unit_test(filters_sandboxes),
+        cmocka_unit_test(a_filter_may_hide_a_move_to_another_host),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
