@@ -165,27 +165,72 @@ static void grant_parts(const char *key, uint64_t size, reply_fn done, void *con
 
 /* ---- Listing ---- */
 
+static char *escaped_name(const char *key)
+{
+    AUTO_FREE char *name = text_format("%s%s", s3.prefix, key);
+    return presign_escape(name);
+}
+
+static void on_page(void *context, const struct fetch_response *response, const struct error *err);
+
+/* `token` is where S3 said that its last page ended, and outranks `after`. Either may be empty. */
+static void ask_for_page(struct errand *errand, const char *after, const char *token)
+{
+    AUTO_BUFFER url = {0};
+    buffer_printf(&url, "%s/%s?", s3.origin, s3.bucket);
+    if (!text_is_empty(token)) {
+        AUTO_FREE char *escaped = presign_escape(token);
+        buffer_printf(&url, "continuation-token=%s&", escaped);
+    }
+    AUTO_FREE char *under = escaped_name(errand->key);
+    buffer_printf(&url, "list-type=2&max-keys=%d&prefix=%s", BLOB_LISTING_MAX, under);
+    if (!text_is_empty(after)) {
+        AUTO_FREE char *start = escaped_name(after);
+        buffer_printf(&url, "&start-after=%s", start);
+    }
+    struct s3_request request = {"GET", buffer_text(&url), .keys = &s3.keys,
+                                 .result = "ListBucketResult"};
+    s3_call(&request, on_page, errand);
+}
+
+/* Returns their count. The keys are for free(). */
+static size_t read_entries(struct bytes xml, struct blob_entry entries[BLOB_LISTING_MAX])
+{
+    size_t count = 0;
+    for (; count < BLOB_LISTING_MAX; count++) {
+        AUTO_FREE char *name = s3_next_element(&xml, "Key");
+        AUTO_FREE char *size = s3_next_element(&xml, "Size");
+        if (name == NULL || size == NULL || text_after(name, s3.prefix) == NULL) {
+            break;
+        }
+        entries[count].key = text_copy(text_after(name, s3.prefix));
+        text_to_number(size, UINT64_MAX, &entries[count].size);
+    }
+    return count;
+}
+
+static char *first_element(struct bytes xml, const char *name)
+{
+    return s3_next_element(&xml, name);
+}
+
 static void on_page(void *context, const struct fetch_response *response, const struct error *err)
 {
     if (err != NULL) {
         errand_end(context, NULL, err);
         return;
     }
-    struct bytes xml = response->body;
-    AUTO_FREE char *truncated = s3_next_element(&xml, "IsTruncated");
+    AUTO_FREE char *truncated = first_element(response->body, "IsTruncated");
+    AUTO_FREE char *token = first_element(response->body, "NextContinuationToken");
     AUTO_FREE struct blob_entry *entries = NEW_ARRAY(struct blob_entry, BLOB_LISTING_MAX);
-    struct blob_listing page = {.entries.items = entries,
-                                .has_more = text_equal(truncated, "true")};
-    xml = response->body;
-    while (page.entries.count < BLOB_LISTING_MAX) {
-        AUTO_FREE char *name = s3_next_element(&xml, "Key");
-        AUTO_FREE char *size = s3_next_element(&xml, "Size");
-        if (name == NULL || size == NULL || text_after(name, s3.prefix) == NULL) {
-            break;
-        }
-        struct blob_entry *entry = &entries[page.entries.count++];
-        entry->key = text_copy(text_after(name, s3.prefix));
-        text_to_number(size, UINT64_MAX, &entry->size);
+    struct blob_listing page = {
+        .entries = {entries, read_entries(response->body, entries)},
+        .has_more = text_equal(truncated, "true"),
+    };
+    /* In a bucket that keeps versions, a page can be used up by what was deleted. */
+    if (page.entries.count == 0 && page.has_more && !text_is_empty(token)) {
+        ask_for_page(context, "", token);
+        return;
     }
     errand_end(context, &page, NULL);
     for (size_t i = 0; i < page.entries.count; i++) {
@@ -193,24 +238,9 @@ static void on_page(void *context, const struct fetch_response *response, const 
     }
 }
 
-static char *escaped_name(const char *key)
-{
-    AUTO_FREE char *name = text_format("%s%s", s3.prefix, key);
-    return presign_escape(name);
-}
-
 static void list(const char *prefix, const char *after, reply_fn done, void *context)
 {
-    AUTO_FREE char *under = escaped_name(prefix);
-    AUTO_BUFFER url = {0};
-    buffer_printf(&url, "%s/%s?list-type=2&max-keys=%d&prefix=%s", s3.origin, s3.bucket,
-                  BLOB_LISTING_MAX, under);
-    if (!text_is_empty(after)) {
-        AUTO_FREE char *start = escaped_name(after);
-        buffer_printf(&url, "&start-after=%s", start);
-    }
-    s3_call(&(struct s3_request){"GET", buffer_text(&url), .keys = &s3.keys}, on_page,
-            errand_new(prefix, done, NULL, context));
+    ask_for_page(errand_new(prefix, done, NULL, context), after, "");
 }
 
 /* ---- Removing ---- */
@@ -234,7 +264,7 @@ static void remove_next(void *context, const struct error *err)
     if (err == NULL && errand->next < errand->page->entries.count) {
         remove_one(errand->page->entries.items[errand->next++].key, remove_next, errand);
     } else if (err == NULL && errand->page->has_more && errand->next > 0) {
-        list(errand->key, "", remove_page, errand);
+        list(errand->key, errand->page->entries.items[errand->next - 1].key, remove_page, errand);
     } else {
         errand_end(errand, NULL, err);
     }

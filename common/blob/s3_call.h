@@ -10,6 +10,10 @@ struct s3_request {
     struct bytes body;          /* borrowed until the end */
     size_t response_size;       /* how much of an object is wanted; 0 for any other request */
     const struct s3_keys *keys; /* borrowed until the end; NULL for a presigned URL */
+    /* Optional, and static: the root element that a whole answer has. S3 may send its 200 before
+     * it has done the work, so only that element shows that it has. */
+    const char *result;
+    uint64_t timeout_ms; /* as for fetch */
 };
 
 /* A refusal is a failure: ERR_NOT_FOUND for a missing object, or ERR_BAD_RANGE past its end. */

@@ -8,12 +8,27 @@
 #include "range_file.h"
 #include "s3_call.h"
 
+enum {
+    /* Joining parts can take minutes, in which a store sends nothing, or a few spaces. */
+    JOIN_TIMEOUT_MS = 15 * 60 * 1000,
+    STATUS_PARTIAL_CONTENT = 206,
+};
+
 struct caller {
     blob_fn got;
     done_fn done;
     void *context;
+    uint64_t offset;
     size_t length;
 };
+
+/* HTTP lets a server, or a proxy before it, ignore a range and send the object from its start. */
+static bool is_range_asked_for(const struct caller *caller, const struct fetch_response *response)
+{
+    bool begins_right = response->status == STATUS_PARTIAL_CONTENT || caller->offset == 0 ||
+                        response->body.size == 0;
+    return begins_right && !response->is_cut_short && response->body.size <= caller->length;
+}
 
 static void on_got(void *context, const struct fetch_response *response, const struct error *err)
 {
@@ -21,7 +36,7 @@ static void on_got(void *context, const struct fetch_response *response, const s
     struct error excess;
     if (err != NULL) {
         caller->got(caller->context, NO_BYTES, err->code == ERR_BAD_RANGE ? NULL : err);
-    } else if (response->is_cut_short || response->body.size > caller->length) {
+    } else if (!is_range_asked_for(caller, response)) {
         error_set(&excess, ERR_PROTOCOL, "the blob store sent more than the range asked for");
         caller->got(caller->context, NO_BYTES, &excess);
     } else {
@@ -32,7 +47,7 @@ static void on_got(void *context, const struct fetch_response *response, const s
 void s3_get(const char *url, uint64_t offset, size_t length, blob_fn done, void *context)
 {
     struct caller *caller = NEW(struct caller);
-    *caller = (struct caller){.got = done, .context = context, .length = length};
+    *caller = (struct caller){.got = done, .context = context, .offset = offset, .length = length};
     AUTO_FREE char *range =
         text_format("Range: bytes=%" PRIu64 "-%" PRIu64, offset, offset + length - 1);
     struct s3_request request = {"GET", url, .range = range, .response_size = length};
@@ -75,9 +90,10 @@ static void on_part_sent(void *context, const struct fetch_response *response,
     struct writing *writing = context;
     struct blob_writer *writer = writing->writer;
     if (err == NULL) {
+        AUTO_FREE char *etag = fetch_header(response, "ETag");
         buffer_printf(&writer->note, "%s<Part><PartNumber>%zu</PartNumber><ETag>%s</ETag></Part>",
                       writer->pieces == 0 ? "<CompleteMultipartUpload>" : "", writer->pieces + 1,
-                      response->etag);
+                      etag);
         writer->pieces++;
     }
     if (err != NULL || !writing->is_last) {
@@ -85,8 +101,14 @@ static void on_part_sent(void *context, const struct fetch_response *response,
         return;
     }
     buffer_append_text(&writer->note, "</CompleteMultipartUpload>");
-    s3_call(&(struct s3_request){"POST", writer->grant->url, .body = buffer_bytes(&writer->note)},
-            end_writing, writing);
+    struct s3_request join = {
+        .method = "POST",
+        .url = writer->grant->url,
+        .body = buffer_bytes(&writer->note),
+        .result = "CompleteMultipartUploadResult",
+        .timeout_ms = JOIN_TIMEOUT_MS,
+    };
+    s3_call(&join, end_writing, writing);
 }
 
 static bool refuse_excess(void *context, struct error *err)

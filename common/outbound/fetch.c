@@ -10,6 +10,7 @@
 enum {
     CONNECT_TIMEOUT_MS = 10000,
     STALL_SECONDS = 30,
+    AUTHORITIES_KEEP_SECONDS = 300,
     STATUS_OK = 200,
     FIRST_STATUS_PAST_SUCCESS = 300,
 };
@@ -22,7 +23,7 @@ struct fetching {
     bool has_dialled;
     struct buffer response;
     size_t response_max;
-    bool (*on_body)(void *context, struct bytes bytes);
+    bool (*on_body)(void *context, long status, struct bytes bytes);
     bool is_cut_short;
     char reason[CURL_ERROR_SIZE];
     fetch_fn done;
@@ -35,7 +36,7 @@ static size_t take_response(char *data, size_t unit, size_t size, void *context)
     struct fetch_response so_far = {0};
     curl_easy_getinfo(fetching->easy, CURLINFO_RESPONSE_CODE, &so_far.status);
     if (fetching->on_body != NULL && fetch_succeeded(&so_far)) {
-        return fetching->on_body(fetching->context, BYTES_OF(data, size)) ? size : 0;
+        return fetching->on_body(fetching->context, so_far.status, BYTES_OF(data, size)) ? size : 0;
     }
     size_t taken = MIN(size, fetching->response_max - fetching->response.size);
     buffer_append(&fetching->response, BYTES_OF(data, taken));
@@ -55,25 +56,20 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     return socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
 }
 
-static const char *header_of(CURL *easy, const char *name)
-{
-    struct curl_header *header = NULL;
-    bool found = curl_easy_header(easy, name, 0, CURLH_HEADER, -1, &header) == CURLHE_OK;
-    return found ? header->value : "";
-}
-
 static void respond(const struct fetching *fetching)
 {
     struct fetch_response response = {
         .body = buffer_bytes(&fetching->response),
         .is_cut_short = fetching->is_cut_short,
-        .etag = header_of(fetching->easy, "ETag"),
-        .challenge = header_of(fetching->easy, "WWW-Authenticate"),
+        .handle = fetching->easy,
     };
     curl_easy_getinfo(fetching->easy, CURLINFO_RESPONSE_CODE, &response.status);
     char *location = NULL;
     curl_easy_getinfo(fetching->easy, CURLINFO_REDIRECT_URL, &location);
     response.location = location != NULL ? location : "";
+    curl_off_t seconds = 0; /* Debian 12's libcurl makes it negative for a date in the past */
+    curl_easy_getinfo(fetching->easy, CURLINFO_RETRY_AFTER, &seconds);
+    response.retry_after_ms = (uint64_t)MAX(0, MIN(seconds, INT32_MAX)) * 1000;
     fetching->done(fetching->context, &response, NULL);
 }
 
@@ -116,18 +112,31 @@ static void set_connection(struct fetching *fetching, const struct fetch_request
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     curl_easy_setopt(easy, CURLOPT_OPENSOCKETDATA, fetching);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_TIMEOUT_MS);
-    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
-    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
-    curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+    if (request->timeout_ms > 0) {
+        curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)request->timeout_ms);
+        curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
+    } else {
+        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, 1L);
+        curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, (long)STALL_SECONDS);
+    }
     if (request->rule != NULL) {
         /* A connection that is open already, say to the blob store, would get past the rule. */
         curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, 1L);
         curl_easy_setopt(easy, CURLOPT_FORBID_REUSE, 1L);
     }
-    const char *authorities = getenv("SSL_CERT_FILE");
-    if (!text_is_empty(authorities)) {
-        curl_easy_setopt(easy, CURLOPT_CAINFO, authorities);
+}
+
+static void set_authorities(CURL *easy)
+{
+    const char *file = getenv("SSL_CERT_FILE");
+    if (!text_is_empty(file)) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, file);
+        return;
     }
+    /* The system's folder repeats its bundle. While one is set, libcurl keeps nothing, and parses
+     * the whole bundle for each connection, on the loop. */
+    curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    curl_easy_setopt(easy, CURLOPT_CA_CACHE_TIMEOUT, (long)AUTHORITIES_KEEP_SECONDS);
 }
 
 static void set_signature(struct fetching *fetching, const struct s3_keys *keys)
@@ -152,6 +161,7 @@ static struct fetching *prepare(const struct fetch_request *request, fetch_fn do
         .context = context,
     };
     set_connection(fetching, request);
+    set_authorities(easy);
     if (request->keys != NULL) {
         set_signature(fetching, request->keys);
     }
@@ -198,6 +208,17 @@ void fetch_blocking(const struct fetch_request *request, const atomic_bool *stop
 bool fetch_succeeded(const struct fetch_response *response)
 {
     return response->status >= STATUS_OK && response->status < FIRST_STATUS_PAST_SUCCESS;
+}
+
+char *fetch_header(const struct fetch_response *response, const char *name)
+{
+    AUTO_BUFFER values = {0};
+    struct curl_header *header = NULL;
+    for (size_t i = 0;
+         curl_easy_header(response->handle, name, i, CURLH_HEADER, -1, &header) == CURLHE_OK; i++) {
+        buffer_printf(&values, "%s%s", i == 0 ? "" : ", ", header->value);
+    }
+    return text_copy(buffer_text(&values));
 }
 
 bool fetch_check_url(const char *url, struct error *err)

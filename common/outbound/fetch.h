@@ -20,22 +20,21 @@ struct fetch_request {
     const char *const *headers; /* whole lines, ending in NULL; or NULL */
     struct bytes body;          /* borrowed until the end; the rest is copied */
     size_t response_max;        /* the rest of a longer response is not read */
-    uint64_t timeout_ms;        /* 0: it fails only when it stalls */
+    uint64_t timeout_ms;        /* for all of it; if 0, it fails when it stalls instead */
     const struct s3_keys *keys; /* optional: signs the request */
     /* For a URL from a user, and borrowed until the end. A refusal is ERR_FORBIDDEN. */
     const struct address_rule *rule;
     /* Optional. Takes a successful response's body as it comes, or ends it by returning false. */
-    bool (*on_body)(void *context, struct bytes bytes);
+    bool (*on_body)(void *context, long status, struct bytes bytes);
 };
 
 struct fetch_response {
     long status;
     struct bytes body;
-    bool is_cut_short; /* at response_max */
-    /* Each is "" if there is none. */
-    const char *etag;
-    const char *location;  /* made absolute */
-    const char *challenge; /* WWW-Authenticate */
+    bool is_cut_short;       /* at response_max */
+    const char *location;    /* of a redirect, made absolute; or "" */
+    uint64_t retry_after_ms; /* how long it asks us to wait, or 0 */
+    void *handle;            /* for fetch_header */
 };
 
 /* Any status is a response, which is borrowed. Getting none is ERR_UNAVAILABLE. */
@@ -50,6 +49,9 @@ void fetch_blocking(const struct fetch_request *request, const atomic_bool *stop
                     void *context);
 
 bool fetch_succeeded(const struct fetch_response *response);
+
+/* The values of all headers of that name, with commas between them, for free(). "" if none. */
+char *fetch_header(const struct fetch_response *response, const char *name);
 
 /* Whether it is a well-formed http or https URL. */
 bool fetch_check_url(const char *url, struct error *err);

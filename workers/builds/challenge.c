@@ -5,15 +5,14 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 
-static bool begins_with_word(const char *text, const char *word, const char *endings)
-{
-    return strcspn(text, endings) == strlen(word) && strncasecmp(text, word, strlen(word)) == 0;
-}
+#define SPACES " \t"
 
-bool challenge_is(const char *header, const char *scheme)
-{
-    return begins_with_word(header, scheme, " ");
-}
+/* A scheme's name, or a parameter. */
+struct item {
+    struct bytes word;
+    bool is_parameter;
+    struct buffer value;
+};
 
 /* Returns what follows the value. */
 static const char *read_value(const char *text, struct buffer *value)
@@ -30,16 +29,43 @@ static const char *read_value(const char *text, struct buffer *value)
     return text + (*text == '"');
 }
 
-char *challenge_parameter(const char *header, const char *name)
+/* Returns what follows the item. */
+static const char *read_item(const char *text, struct item *item)
 {
-    const char *rest = header + strcspn(header, " ");
-    for (const char *equals = NULL; (equals = strchr(rest, '=')) != NULL;) {
-        bool is_wanted = begins_with_word(rest + strspn(rest, ", "), name, "= ");
-        AUTO_BUFFER value = {0};
-        rest = read_value(equals + 1, &value);
-        if (is_wanted) {
-            return text_copy(buffer_text(&value));
-        }
+    text += strspn(text, "," SPACES);
+    item->word = BYTES_OF(text, strcspn(text, "=," SPACES));
+    text += item->word.size;
+    text += strspn(text, SPACES);
+    item->is_parameter = *text == '=';
+    buffer_consume(&item->value, item->value.size);
+    return item->is_parameter ? read_value(text + 1 + strspn(text + 1, SPACES), &item->value)
+                              : text;
+}
+
+static bool is_named(const struct item *item, const char *name)
+{
+    return item->word.size == strlen(name) &&
+           strncasecmp((const char *)item->word.data, name, item->word.size) == 0;
+}
+
+const char *challenge_find(const char *header, const char *scheme)
+{
+    struct item item = {0};
+    bool is_found = false;
+    while (!is_found && *header != '\0') {
+        header = read_item(header, &item);
+        is_found = !item.is_parameter && is_named(&item, scheme);
     }
-    return NULL;
+    buffer_free(&item.value);
+    return is_found ? header : NULL;
+}
+
+char *challenge_parameter(const char *challenge, const char *name)
+{
+    struct item item = {0};
+    do {
+        challenge = read_item(challenge, &item);
+    } while (item.is_parameter && !is_named(&item, name));
+    AUTO_BUFFER value = item.value;
+    return item.is_parameter ? text_copy(buffer_text(&value)) : NULL;
 }

@@ -159,6 +159,9 @@ static bool pull_image(struct build *build, const void *context, struct step_rec
         build_say(build, "layer %zu of %zu, %.1f MiB", i + 1, json_array_size(layers),
                   (double)download.room / MIB);
         const char *file = workshop_send(build, download_layer, &download, err);
+        if (file == NULL && json_array_size(json_object_get(layer, "urls")) > 0) {
+            error_wrap(err, "it is a foreign layer, whose own URLs are not followed");
+        }
         if (file == NULL || !apply_layer(build, file, NULL, root, err)) {
             return error_wrap(err, "layer %zu, %.19s", i + 1, download.digest);
         }

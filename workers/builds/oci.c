@@ -51,31 +51,89 @@ bool oci_is_index(const json_t *document)
 static bool is_our_platform(const json_t *platform)
 {
     return text_is_one_of(text_at(platform, "os"), (const char *[]){"linux", "", NULL}) &&
-           text_is_one_of(text_at(platform, "architecture"), (const char *[]){"amd64", "", NULL});
+           text_is_one_of(text_at(platform, "architecture"),
+                          (const char *[]){"amd64", "x86_64", "", NULL});
+}
+
+/* Registries also hold charts, signatures and other artifacts, in the same documents. */
+static bool is_image_config(const char *type)
+{
+    static const char *const types[] = {
+        "application/vnd.oci.image.config.v1+json",
+        "application/vnd.docker.container.image.v1+json",
+        "application/octet-stream", /* as early releases of Docker wrote */
+        "",
+        NULL,
+    };
+    return text_is_one_of(type, types);
+}
+
+static bool may_lead_to_image(const json_t *entry)
+{
+    static const char *const types[] = {
+        "application/vnd.oci.image.manifest.v1+json",
+        "application/vnd.oci.image.index.v1+json",
+        "application/vnd.docker.distribution.manifest.v2+json",
+        "application/vnd.docker.distribution.manifest.list.v2+json",
+        "",
+        NULL,
+    };
+    return oci_digest_of(entry) != NULL && text_is_one_of(text_at(entry, "mediaType"), types) &&
+           is_image_config(text_at(entry, "artifactType"));
+}
+
+/* The lowest is best: the variant that needs the least of a CPU, and last what names no platform.
+ */
+static size_t rank_of(const json_t *platform)
+{
+    static const char *const variants[] = {"v1", "v2", "v3", "v4"};
+    const char *variant = text_at(platform, "variant");
+    if (text_is_empty(variant)) {
+        return text_is_empty(text_at(platform, "architecture")) ? COUNT_OF(variants) + 1 : 0;
+    }
+    size_t rank = 0;
+    while (rank < COUNT_OF(variants) && !text_equal(variant, variants[rank])) {
+        rank++;
+    }
+    return rank;
 }
 
 const char *oci_choose_platform(const json_t *index, struct error *err)
 {
     const char *chosen = NULL;
+    size_t chosen_rank = SIZE_MAX;
     AUTO_BUFFER others = {0};
     size_t position = 0;
     const json_t *entry = NULL;
     json_array_foreach(json_object_get(index, "manifests"), position, entry) {
         const json_t *platform = json_object_get(entry, "platform");
-        if (!is_our_platform(platform) || oci_digest_of(entry) == NULL) {
+        /* Docker lists its attestations for the platform unknown/unknown. */
+        if (!may_lead_to_image(entry) || text_equal(text_at(platform, "os"), "unknown")) {
+            continue;
+        }
+        if (!is_our_platform(platform)) {
             buffer_printf(&others, " %.20s/%.20s", text_at(platform, "os"),
                           text_at(platform, "architecture"));
-        } else if (text_is_one_of(text_at(platform, "variant"), (const char *[]){"", "v1", NULL})) {
-            return oci_digest_of(entry);
-        } else if (chosen == NULL) {
-            chosen = oci_digest_of(entry); /* it needs a newer CPU, which this may be */
+        } else if (rank_of(platform) < chosen_rank) {
+            chosen = oci_digest_of(entry);
+            chosen_rank = rank_of(platform);
         }
     }
-    if (chosen == NULL) {
+    if (chosen == NULL && others.size == 0) {
+        error_set(err, ERR_BUILD_FAILED, "its index lists no container image");
+    } else if (chosen == NULL) {
         error_set(err, ERR_BUILD_FAILED, "the image is not made for linux/amd64, but for:%s",
                   buffer_text(&others));
     }
     return chosen;
+}
+
+/* Other types pass, since a layer's own first bytes say how it is compressed. */
+static bool check_layer_type(const json_t *layer, struct error *err)
+{
+    const char *type = text_at(layer, "mediaType");
+    return strstr(type, "+encrypted") == NULL ||
+           error_set(err, ERR_BUILD_FAILED, "the image's layers are encrypted: %.100s", type);
 }
 
 bool oci_check_manifest(const json_t *manifest, struct error *err)
@@ -83,6 +141,12 @@ bool oci_check_manifest(const json_t *manifest, struct error *err)
     if (json_integer_value(json_object_get(manifest, "schemaVersion")) == 1) {
         return error_set(err, ERR_BUILD_FAILED,
                          "the image has Docker's first format of manifest: push it again");
+    }
+    const char *type = text_at(json_object_get(manifest, "config"), "mediaType");
+    if (!is_image_config(type)) {
+        const char *artifact = text_at(manifest, "artifactType");
+        return error_set(err, ERR_BUILD_FAILED, "it is not a container image, but %.100s",
+                         text_is_empty(artifact) ? type : artifact);
     }
     const json_t *layers = json_object_get(manifest, "layers");
     if (json_array_size(layers) > OCI_LAYERS_MAX) {
@@ -92,6 +156,9 @@ bool oci_check_manifest(const json_t *manifest, struct error *err)
     size_t position = 0;
     const json_t *layer = NULL;
     json_array_foreach(layers, position, layer) {
+        if (!check_layer_type(layer, err)) {
+            return false;
+        }
         is_sound &= oci_digest_of(layer) != NULL;
     }
     return is_sound || error_set(err, ERR_BUILD_FAILED,

@@ -22,7 +22,7 @@ bool oci_is_index(const json_t *document);
 /* The digest of an index's entry for Linux on x86-64. */
 const char *oci_choose_platform(const json_t *index, struct error *err);
 
-/* Whether it names a config and layers, each with a digest. */
+/* Whether it is a container image's, and names a config and layers, each with a digest. */
 bool oci_check_manifest(const json_t *manifest, struct error *err);
 
 /* The digest in a descriptor, or NULL. */

@@ -1,5 +1,6 @@
 #include "registry.h"
 
+#include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
 #include <sys/param.h>
@@ -11,7 +12,7 @@
 #include "common/host/encoding.h"
 #include "common/host/settings.h"
 #include "common/http/url.h"
-#include "common/outbound/fetch.h"
+#include "common/outbound/retry.h"
 #include "templates/thread.h"
 
 #define ACCEPT_HEADER                                             \
@@ -21,14 +22,17 @@
     "application/vnd.docker.distribution.manifest.v2+json, */*;q=0.1"
 
 enum {
-    TRIES_MAX = 5,
+    TRIES_MAX = 5, /* in a row that bring nothing new */
+    RESUMPTIONS_MAX = 100,
     FIRST_PAUSE_MS = 200,
+    RETRY_AFTER_MAX_MS = 60000,
+    NAP_MS = 100,
     REDIRECTS_MAX = 10,
     COMPLAINT_SIZE_MAX = 16 * KIB,
     TOKEN_ANSWER_MAX = 256 * KIB,
+    STATUS_PARTIAL_CONTENT = 206,
     STATUS_UNAUTHORIZED = 401,
-    STATUS_TOO_MANY_REQUESTS = 429,
-    STATUS_SERVER_ERROR = 500,
+    STATUS_BAD_RANGE = 416,
 };
 
 static struct address_rule rule;
@@ -83,11 +87,13 @@ struct transfer {
     const struct registry *registry;
     struct sink sink;
     uint64_t delivered;
-    uint64_t seen; /* of the present response, which begins again from the start */
+    bool may_ask_for_rest; /* with a range */
     bool has_sink_failed;
 
     /* Of the last response. */
+    uint64_t seen; /* if it is not a range, and so begins again from the start */
     long status;
+    uint64_t retry_after_ms;
     char *location;
     char *challenge;
     struct error failure;
@@ -99,13 +105,15 @@ static void transfer_forget_response(struct transfer *transfer)
     free(TAKE(transfer->challenge));
     transfer->status = 0;
     transfer->seen = 0;
+    transfer->retry_after_ms = 0;
     transfer->failure.code = 0;
 }
 
-static bool on_body(void *context, struct bytes bytes)
+static bool on_body(void *context, long status, struct bytes bytes)
 {
     struct transfer *transfer = context;
-    struct bytes fresh = bytes_after(bytes, MIN(transfer->delivered - transfer->seen, bytes.size));
+    uint64_t repeated = status == STATUS_PARTIAL_CONTENT ? 0 : transfer->delivered - transfer->seen;
+    struct bytes fresh = bytes_after(bytes, MIN(repeated, bytes.size));
     transfer->seen += bytes.size;
     transfer->delivered += fresh.size;
     transfer->has_sink_failed =
@@ -125,12 +133,14 @@ static void on_response(void *context, const struct fetch_response *response,
     }
     transfer->status = response->status;
     transfer->location = text_copy(response->location);
-    transfer->challenge = text_copy(response->challenge);
+    transfer->challenge = fetch_header(response, "WWW-Authenticate");
+    transfer->retry_after_ms = response->retry_after_ms;
     json_auto_t *body = json_loadb((const char *)response->body.data, response->body.size, 0, NULL);
     const char *words = "";
     json_unpack(body, "{s:[{s:s}]}", "errors", "message", &words);
-    bool is_passing =
-        response->status == STATUS_TOO_MANY_REQUESTS || response->status >= STATUS_SERVER_ERROR;
+    bool refuses_range = response->status == STATUS_BAD_RANGE && transfer->may_ask_for_rest;
+    transfer->may_ask_for_rest &= !refuses_range;
+    bool is_passing = refuses_range || retry_may_help(response);
     error_set(&transfer->failure, is_passing ? ERR_UNAVAILABLE : ERR_BUILD_FAILED,
               "it answered %ld%s%.200s", response->status, text_is_empty(words) ? "" : ": ", words);
 }
@@ -148,10 +158,17 @@ static void ask_once(struct transfer *transfer, const char *url, const char *aut
         error_set(&transfer->failure, ERR_FORBIDDEN, "it led to a URL that is not https");
         return;
     }
+    AUTO_FREE char *range = text_format("Range: bytes=%" PRIu64 "-", transfer->delivered);
+    const char *headers[] = {ACCEPT_HEADER, NULL, NULL, NULL};
+    size_t count = 1;
+    if (transfer->may_ask_for_rest && transfer->delivered > 0) {
+        headers[count++] = range;
+    }
+    headers[count] = authorization;
     struct fetch_request request = {
         .method = "GET",
         .url = url,
-        .headers = (const char *[]){ACCEPT_HEADER, authorization, NULL},
+        .headers = headers,
         .response_max = COMPLAINT_SIZE_MAX,
         .rule = registry->is_mirror && is_at_origin(registry, url) ? NULL : &rule,
         .on_body = on_body,
@@ -172,15 +189,38 @@ static bool ask(struct transfer *transfer, const char *url, const char *authoriz
     return is_trusted;
 }
 
+static bool is_stopped(void)
+{
+    return thread_stop_flag() != NULL && atomic_load(thread_stop_flag());
+}
+
+/* Returns whether to try again. */
+static bool pause_after_failure(struct transfer *transfer, unsigned tries)
+{
+    if (transfer->retry_after_ms > RETRY_AFTER_MAX_MS) {
+        error_wrap(&transfer->failure, "it asks to be left alone for %" PRIu64 " seconds",
+                   transfer->retry_after_ms / 1000);
+        return false;
+    }
+    uint64_t own_ms = retry_pause_ms(FIRST_PAUSE_MS, tries);
+    uint64_t pause_ms = MAX(own_ms, transfer->retry_after_ms);
+    for (uint64_t slept_ms = 0; slept_ms < pause_ms && !is_stopped(); slept_ms += NAP_MS) {
+        uv_sleep(NAP_MS);
+    }
+    return !is_stopped();
+}
+
 static bool ask_patiently(struct transfer *transfer, const char *url, const char *authorization)
 {
-    for (unsigned tries = 1;; tries++) {
+    unsigned tries = 0;
+    for (unsigned round = 0;; round++) {
+        uint64_t delivered_before = transfer->delivered;
         bool is_trusted = ask(transfer, url, authorization);
+        tries = transfer->delivered > delivered_before && round < RESUMPTIONS_MAX ? 1 : tries + 1;
         if (transfer->failure.code != ERR_UNAVAILABLE || transfer->has_sink_failed ||
-            tries == TRIES_MAX || atomic_load(thread_stop_flag())) {
+            tries == TRIES_MAX || !pause_after_failure(transfer, tries)) {
             return is_trusted;
         }
-        uv_sleep(FIRST_PAUSE_MS << (tries - 1));
     }
 }
 
@@ -199,17 +239,36 @@ static bool conclude(struct transfer *transfer, const char *who, struct error *e
 
 /* ---- Authentication ---- */
 
+static void add_parameter(struct buffer *url, const char *name, const char *value)
+{
+    AUTO_FREE char *encoded = url_encode(value);
+    buffer_printf(url, "%c%s=%s", strchr(buffer_text(url), '?') != NULL ? '&' : '?', name, encoded);
+}
+
+/* A registry that stands in for others may know the repository by another name than ours, so the
+ * scopes that it names come first. */
 static char *token_url(const struct registry *registry, const char *challenge)
 {
     AUTO_FREE char *realm = challenge_parameter(challenge, "realm");
-    AUTO_FREE char *service = challenge_parameter(challenge, "service");
-    AUTO_FREE char *encoded = url_encode(service != NULL ? service : "");
     if (realm == NULL) {
         return NULL;
     }
-    return text_format("%s%sscope=repository:%s:pull%s%s", realm,
-                       strchr(realm, '?') != NULL ? "&" : "?", registry->repository,
-                       service != NULL ? "&service=" : "", encoded);
+    AUTO_BUFFER url = {0};
+    buffer_append_text(&url, realm);
+    AUTO_FREE char *own_scope = text_format("repository:%s:pull", registry->repository);
+    AUTO_FREE char *scopes = challenge_parameter(challenge, "scope");
+    for (char *rest = scopes; rest != NULL;) {
+        const char *scope = strsep(&rest, " ");
+        if (!text_is_empty(scope) && !text_equal(scope, own_scope)) {
+            add_parameter(&url, "scope", scope);
+        }
+    }
+    add_parameter(&url, "scope", own_scope);
+    AUTO_FREE char *service = challenge_parameter(challenge, "service");
+    if (service != NULL) {
+        add_parameter(&url, "service", service);
+    }
+    return text_copy(buffer_text(&url));
 }
 
 /* It goes into a header. */
@@ -242,11 +301,12 @@ static bool fetch_token(struct registry *registry, const char *url, struct error
 static bool authenticate(struct registry *registry, const char *challenge, struct error *err)
 {
     free(TAKE(registry->authorization));
-    AUTO_FREE char *url = challenge_is(challenge, "Bearer") ? token_url(registry, challenge) : NULL;
+    const char *bearer = challenge_find(challenge, "Bearer");
+    AUTO_FREE char *url = bearer != NULL ? token_url(registry, bearer) : NULL;
     if (url != NULL) {
         return fetch_token(registry, url, err);
     }
-    if (registry->basic == NULL || !challenge_is(challenge, "Basic")) {
+    if (registry->basic == NULL || challenge_find(challenge, "Basic") == NULL) {
         return error_set(err, ERR_BUILD_FAILED, "the registry wants credentials");
     }
     registry->authorization = text_copy(registry->basic);
@@ -261,14 +321,16 @@ bool registry_get(struct registry *registry, const char *kind, const char *name,
     __attribute__((cleanup(transfer_forget_response))) struct transfer transfer = {
         .registry = registry,
         .sink = sink,
+        .may_ask_for_rest = text_equal(kind, "blobs"), /* whose digest is checked */
     };
-    /* A token may also have expired since the last request. */
-    if (ask_patiently(&transfer, url, registry->authorization) &&
-        transfer.status == STATUS_UNAUTHORIZED) {
+    /* A token can expire between two requests, and between two parts of a long download. */
+    uint64_t delivered_at_login = UINT64_MAX;
+    while (ask_patiently(&transfer, url, registry->authorization) &&
+           transfer.status == STATUS_UNAUTHORIZED && transfer.delivered != delivered_at_login) {
         if (!authenticate(registry, transfer.challenge, err)) {
             return false;
         }
-        ask_patiently(&transfer, url, registry->authorization);
+        delivered_at_login = transfer.delivered;
     }
     return conclude(&transfer,
                     transfer.status == STATUS_UNAUTHORIZED

@@ -60,13 +60,22 @@ static void images_are_named_as_docker_names_them(void **state)
 static void a_challenge_may_quote_commas_and_names(void **state)
 {
     const char *header = "bearer scope=\"pull,realm=\\\"no\", Realm=\"https://a/?b=c\",service=s";
-    assert_true(challenge_is(header, "Bearer"));
-    assert_false(challenge_is(header, "Basic"));
-    AUTO_FREE char *realm = challenge_parameter(header, "realm");
-    AUTO_FREE char *service = challenge_parameter(header, "service");
+    assert_null(challenge_find(header, "Basic"));
+    AUTO_FREE char *realm = challenge_parameter(challenge_find(header, "Bearer"), "realm");
+    AUTO_FREE char *service = challenge_parameter(challenge_find(header, "Bearer"), "service");
     assert_string_equal(realm, "https://a/?b=c");
     assert_string_equal(service, "s");
-    assert_null(challenge_parameter("Bearer error=\"unfinished\\", "realm"));
+    assert_null(challenge_parameter("error=\"unfinished\\", "realm"));
+}
+
+static void each_scheme_has_its_own_parameters(void **state)
+{
+    const char *header =
+        "Negotiate YWI==, Basic realm=\"a Bearer\", Bearer realm = b, Other service=c";
+    AUTO_FREE char *realm = challenge_parameter(challenge_find(header, "Bearer"), "realm");
+    assert_string_equal(realm, "b");
+    assert_null(challenge_parameter(challenge_find(header, "Bearer"), "service"));
+    assert_non_null(challenge_find("Negotiate, Basic", "Basic"));
 }
 
 static void the_plainest_amd64_is_chosen(void **state)
@@ -81,6 +90,63 @@ static void the_plainest_amd64_is_chosen(void **state)
     json_auto_t *index = oci_parse(bytes_of_text(text), NULL, &err);
     assert_string_equal(oci_choose_platform(index, &err), "sha256:" DIGITS "2");
     assert_null(oci_parse(bytes_of_text(text), "sha256:" DIGITS "2", &err));
+}
+
+/* The last digit of the digest that is chosen, or the refusal. */
+static char *choice_among(const char *const *entries)
+{
+    json_auto_t *index = json_pack("{s:[]}", "manifests");
+    for (size_t i = 0; entries[i] != NULL; i++) {
+        json_t *entry = json_loads(entries[i], 0, NULL);
+        json_object_set_new(entry, "digest", json_sprintf("sha256:" DIGITS "%zu", i));
+        json_array_append_new(json_object_get(index, "manifests"), entry);
+    }
+    struct error err;
+    const char *digest = oci_choose_platform(index, &err);
+    return text_copy(digest != NULL ? text_after(digest, "sha256:" DIGITS) : err.message);
+}
+
+#define PLATFORM(os, architecture, variant)                                 \
+    "{\"platform\": {\"os\": \"" os "\", \"architecture\": \"" architecture \
+    "\", \"variant\": \"" variant "\"}}"
+
+static void an_index_may_hold_more_than_images(void **state)
+{
+    static const struct {
+        const char *entries[4];
+        const char *choice;
+    } cases[] = {
+        {{"{}", PLATFORM("linux", "amd64", "")}, "1"},
+        {{PLATFORM("linux", "amd64", "v4"), PLATFORM("linux", "amd64", "v2")}, "1"},
+        {{PLATFORM("linux", "x86_64", ""), PLATFORM("linux", "amd64", "")}, "0"},
+        {{"{\"artifactType\": \"a/signature\"}", "{\"mediaType\": \"a/b\"}", "{}"}, "2"},
+        {{"{\"artifactType\": \"a/signature\"}"}, "its index lists no container image"},
+        {{PLATFORM("linux", "arm64", ""), PLATFORM("unknown", "unknown", "")},
+         "the image is not made for linux/amd64, but for: linux/arm64"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_FREE char *choice = choice_among(cases[i].entries);
+        assert_string_equal(choice, cases[i].choice);
+    }
+}
+
+static void what_is_no_plain_image_is_named(void **state)
+{
+    static const char *const cases[][3] = {
+        {"application/vnd.oci.image.config.v1+json", "application/new", ""},
+        {"application/vnd.cncf.helm.config.v1+json", "",
+         "not a container image, but application/vnd.cncf.helm"},
+        {"", "application/vnd.oci.image.layer.v1.tar+gzip+encrypted", "layers are encrypted"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *digest = "sha256:" DIGITS "0";
+        json_auto_t *manifest =
+            json_pack("{s:{s:s, s:s}, s:[{s:s, s:s}]}", "config", "digest", digest, "mediaType",
+                      cases[i][0], "layers", "digest", digest, "mediaType", cases[i][1]);
+        struct error err = {0};
+        assert_int_equal(oci_check_manifest(manifest, &err), text_is_empty(cases[i][2]));
+        assert_contains(err.message, cases[i][2]);
+    }
 }
 
 static void ignore(void *context)
@@ -119,7 +185,10 @@ int main(void)
         cmocka_unit_test(variables_expand_as_in_a_dockerfile),
         cmocka_unit_test(images_are_named_as_docker_names_them),
         cmocka_unit_test(a_challenge_may_quote_commas_and_names),
+        cmocka_unit_test(each_scheme_has_its_own_parameters),
         cmocka_unit_test(the_plainest_amd64_is_chosen),
+        cmocka_unit_test(an_index_may_hold_more_than_images),
+        cmocka_unit_test(what_is_no_plain_image_is_named),
         cmocka_unit_test(a_long_line_is_cut_between_characters),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

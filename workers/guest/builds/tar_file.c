@@ -27,6 +27,7 @@ static const struct {
 } formats[] = {
     {"\x1f\x8b\x08", {"gzip", "-dc"}},
     {"\x28\xb5\x2f\xfd", {"zstd", "-dc", "--long=31"}},
+    {"\x50\x2a\x4d\x18", {"zstd", "-dc", "--long=31"}}, /* a skippable frame, as pzstd begins */
     {"\xfd\x37\x7a\x58", {"xz", "-dc"}},
     {"BZh", {SYSTEM_FOLDER "/bin/busybox", "bzcat"}},
 };
