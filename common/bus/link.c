@@ -1,5 +1,8 @@
 /* A wire over an NNG stream. NNG holds our buffers while an operation is under way, so a closed
- * link is freed only when the last one has come back. */
+ * link is freed only when the last one has come back.
+ *
+ * Unlike its sockets, NNG's streams leave Nagle's algorithm on, which would hold a small frame back
+ * until the peer's delayed acknowledgement. */
 #include "link.h"
 
 #include "aio.h"
@@ -11,6 +14,8 @@
 enum {
     RECEIVE_SIZE = 256 * 1024,
     DIAL_TIMEOUT_MS = 3000,
+    /* For TLS's handshake, which NNG does not limit, and the caller's first bytes. */
+    GREETING_TIMEOUT_MS = 30000,
     ACCEPT_PAUSE_MS = 100,
 };
 
@@ -117,11 +122,12 @@ static void write_link(struct wire *wire, struct buffer *out)
     send_more(link);
 }
 
-static void receive_more(struct link *link)
+static void receive_more(struct link *link, nng_duration timeout_ms)
 {
     nng_iov piece = {link->received, RECEIVE_SIZE};
     nng_aio_set_iov(link->input.nng, 1, &piece);
     link->is_receiving = true;
+    nng_aio_set_timeout(link->input.nng, timeout_ms);
     nng_stream_recv(link->stream, link->input.nng);
 }
 
@@ -135,16 +141,15 @@ static void on_received(void *context)
     link->wire.handler->on_bytes(link->wire.context,
                                  BYTES_OF(link->received, nng_aio_count(link->input.nng)));
     if (!link->closed) {
-        receive_more(link);
+        receive_more(link, NNG_DURATION_INFINITE);
     }
 }
 
-static void begin(struct link *link)
+static void begin(struct link *link, nng_duration timeout_ms)
 {
     link->received = memory_resize(NULL, RECEIVE_SIZE);
     link->input.done = on_received;
-    nng_aio_set_timeout(link->input.nng, NNG_DURATION_INFINITE);
-    receive_more(link);
+    receive_more(link, timeout_ms);
 }
 
 static void on_dialed(void *context)
@@ -155,7 +160,7 @@ static void on_dialed(void *context)
         link->stream = nng_aio_get_output(link->input.nng, 0);
     }
     if (goes_on(link, &link->input)) {
-        begin(link);
+        begin(link, NNG_DURATION_INFINITE);
         link->wire.handler->on_writable(link->wire.context);
     }
 }
@@ -196,6 +201,7 @@ static bool dial(struct link *link, const char *node, struct error *err)
     }
     if (transport.tls != NULL) {
         bus_must(nng_stream_dialer_set_ptr(link->dialer, NNG_OPT_TLS_CONFIG, transport.tls));
+        bus_must(nng_stream_dialer_set_bool(link->dialer, NNG_OPT_TCP_NODELAY, true));
     }
     link->is_receiving = true;
     nng_aio_set_timeout(link->input.nng, DIAL_TIMEOUT_MS);
@@ -237,7 +243,7 @@ static void on_accepted(void *context)
     }
     struct link *link = link_new("a gateway");
     link->stream = nng_aio_get_output(listener->aio.nng, 0);
-    begin(link);
+    begin(link, GREETING_TIMEOUT_MS);
     accept_next(listener);
     listener->on_link(&link->wire);
 }
@@ -253,6 +259,7 @@ bool link_listen(const char *address, void (*on_link)(struct wire *wire), struct
     if (result == 0 && transport.tls != NULL) {
         bus_must(nng_stream_listener_set_ptr(nng, NNG_OPT_TLS_CONFIG, transport.tls));
         bus_must(nng_stream_listener_set_bool(nng, NNG_OPT_TCP_KEEPALIVE, true));
+        bus_must(nng_stream_listener_set_bool(nng, NNG_OPT_TCP_NODELAY, true));
     }
     if (result == 0 && (result = nng_stream_listener_listen(nng)) != 0) {
         nng_stream_listener_free(nng);
