@@ -12,6 +12,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/encoding.h"
+#include "fitness.h"
 #include "location.h"
 
 enum {
@@ -26,6 +27,7 @@ struct request {
     TAILQ_ENTRY(request) link;
     struct redis *redis;
     const char *script;
+    bool brings_script; /* whole, and not by its digest */
     struct redis_command command;
     uint64_t queued_tick;
     redis_fn done;
@@ -36,6 +38,7 @@ struct redis {
     struct redis_location location;
     bool locating;
     bool has_replicas;
+    bool has_warned_of_eviction;
     bool must_move; /* the server will not do, so find the master again */
     redisAsyncContext *connection;
     bool ready;
@@ -74,7 +77,8 @@ static enum error_code code_of_refusal(const char *refusal)
         {"OOM", ERR_NO_CAPACITY},        {"BUSY ", ERR_UNAVAILABLE},
         {"LOADING", ERR_UNAVAILABLE},    {"MISCONF", ERR_UNAVAILABLE},
         {"NOREPLICAS", ERR_UNAVAILABLE}, {"NOSCRIPT", ERR_UNAVAILABLE},
-        {"READONLY", ERR_UNAVAILABLE},
+        {"READONLY", ERR_UNAVAILABLE},   {"MASTERDOWN", ERR_UNAVAILABLE},
+        {"UNBLOCKED", ERR_UNAVAILABLE},
     };
     for (size_t i = 0; i < COUNT_OF(codes); i++) {
         if (text_after(refusal, codes[i].prefix) != NULL) {
@@ -101,7 +105,8 @@ static void on_reply(redisAsyncContext *connection, void *raw_reply, void *conte
         finish(request, reply, NULL);
         return;
     }
-    if (text_after(reply->str, "NOSCRIPT") != NULL) {
+    /* Redis can refuse a script before it has read it, and then does not keep it. */
+    if (request->brings_script || text_after(reply->str, "NOSCRIPT") != NULL) {
         forget_scripts(redis);
     }
     redis->must_move |= text_after(reply->str, "READONLY") != NULL;
@@ -133,6 +138,7 @@ static bool transmit(struct request *request)
     AUTO_FREE size_t *sizes = NEW_ARRAY(size_t, count);
     if (request->script != NULL) {
         name_script(request->redis, request->script, words);
+        request->brings_script = words[1] == request->script;
         sizes[0] = strlen(words[0]);
         sizes[1] = strlen(words[1]);
     }
@@ -200,7 +206,14 @@ static void on_connected(const redisAsyncContext *connection, int status)
     }
 }
 
-/* Whether the reply is a good one. If not, the connection is given up at the next tick. */
+/* It hangs up at the next tick, since hiredis is still at work on the connection. */
+static void give_up(struct redis *redis, const char *trouble)
+{
+    text_store(redis->trouble, sizeof(redis->trouble), trouble);
+    redis->must_move = true;
+}
+
+/* Whether the reply is a good one. If not, the connection is given up. */
 static bool is_accepted(struct redis *redis, const redisReply *reply)
 {
     if (reply == NULL || redis->must_move) {
@@ -208,8 +221,7 @@ static bool is_accepted(struct redis *redis, const redisReply *reply)
     }
     redis->heard_tick = redis->tick;
     if (reply->type == REDIS_REPLY_ERROR) {
-        text_store(redis->trouble, sizeof(redis->trouble), reply->str);
-        redis->must_move = true;
+        give_up(redis, reply->str);
     }
     return !redis->must_move;
 }
@@ -217,6 +229,28 @@ static bool is_accepted(struct redis *redis, const redisReply *reply)
 static void on_greeted(redisAsyncContext *connection, void *reply, void *context)
 {
     is_accepted(context, reply);
+}
+
+/* A user who may not ask is taken to have a fit server. */
+static void on_info(redisAsyncContext *connection, void *raw_reply, void *context)
+{
+    struct redis *redis = context;
+    const redisReply *reply = raw_reply;
+    if (reply == NULL || reply->type != REDIS_REPLY_STRING) {
+        return;
+    }
+    struct error err;
+    if (!redis_fitness_check(reply->str, &err)) {
+        give_up(redis, err.message);
+        return;
+    }
+    AUTO_FREE char *policy = redis_fitness_eviction(reply->str);
+    if (policy != NULL && !redis->has_warned_of_eviction) {
+        log_warn("Redis's maxmemory-policy is %s, so it loses records when it is full: set it to "
+                 "noeviction",
+                 policy);
+    }
+    redis->has_warned_of_eviction = policy != NULL;
 }
 
 /* A master answers ["master", offset, [replica...]]. */
@@ -228,8 +262,7 @@ static void on_role(redisAsyncContext *connection, void *raw_reply, void *contex
         return;
     }
     if (reply->elements < 3 || !text_equal(reply->element[0]->str, "master")) {
-        text_store(redis->trouble, sizeof(redis->trouble), "it is not a master");
-        redis->must_move = true;
+        give_up(redis, "it is not a master");
         return;
     }
     redis->has_replicas = reply->element[2]->elements > 0;
@@ -274,6 +307,7 @@ static void on_located(void *context, const struct error *err)
         redisAsyncCommandArgv(connection, on_greeted, redis, count, words, NULL);
     }
     redisAsyncCommand(connection, on_greeted, redis, "PING"); /* refused while it loads */
+    redisAsyncCommand(connection, on_info, redis, "INFO");
     redisAsyncCommand(connection, on_role, redis, "ROLE");
 }
 
