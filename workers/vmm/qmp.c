@@ -20,6 +20,7 @@ struct qmp {
     /* Sent as every command's id, since QEMU may still answer those of a worker that has died. */
     json_int_t session;
     size_t unanswered;
+    struct error refusal; /* the first since all were last answered */
     const struct qmp_handler *handler;
     void *context;
 };
@@ -44,12 +45,19 @@ static void take_answer(struct qmp *qmp, const json_t *answer)
 {
     qmp->unanswered--;
     const json_t *refusal = json_object_get(answer, "error");
-    if (refusal != NULL) {
+    if (refusal != NULL && qmp->refusal.code == 0) {
         const char *description = json_string_value(json_object_get(refusal, "desc"));
-        struct error err;
-        error_set(&err, ERR_INTERNAL, "QEMU refused: %s", description == NULL ? "" : description);
+        error_set(&qmp->refusal, ERR_INTERNAL, "QEMU refused: %s",
+                  description == NULL ? "" : description);
+    }
+    if (qmp->unanswered > 0) {
+        return;
+    }
+    struct error err = qmp->refusal;
+    qmp->refusal.code = 0;
+    if (err.code != 0) {
         qmp->handler->on_error(qmp->context, &err);
-    } else if (qmp->unanswered == 0) {
+    } else {
         qmp->handler->on_idle(qmp->context);
     }
 }

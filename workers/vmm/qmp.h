@@ -11,9 +11,9 @@
 struct qmp;
 
 struct qmp_handler {
-    /* QEMU has refused a command. */
+    /* One of these two runs when every command sent so far has been answered: this one, with the
+     * first refusal, if there was any. So no later refusal can be taken for the next call's. */
     void (*on_error)(void *context, const struct error *err);
-    /* Every command sent so far has been answered. */
     void (*on_idle)(void *context);
     /* `data` is borrowed, and may be NULL. */
     void (*on_event)(void *context, const char *name, const json_t *data);
