@@ -1,6 +1,7 @@
 """Templates from container images: pushed to a real registry, built, and run on another worker."""
 
 import shutil
+import struct
 import subprocess
 import tarfile
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from harness.images import (
     Image,
     Registry,
     busybox_layer,
+    compress,
     file,
     folder,
     hard_link,
@@ -124,6 +126,8 @@ def rich(api, registry, victim):
         file("tools/mkfs.erofs", b"not the builder's"),
     )
     layers = [(busybox_layer(), "gzip"), (lower, "zstd"), (upper, "plain"), (hostile, "gzip")]
+    skippable_frame = struct.pack("<II", 0x184D2A50, 4) + bytes(4)
+    layers.append((skippable_frame + compress(tar(file("as-pzstd-writes")), "zstd"), "plain"))
     config = {"Env": ["A=1", "PATH=/opt/t/bin:/bin"], "User": "app", "WorkingDir": "/work"}
     other = Image([(tar(file("arm")), "gzip")], architecture="arm64")
     name = registry.push("team/rich", other, Image(layers, **config))
@@ -147,6 +151,7 @@ def test_layers_are_applied_in_full_and_run_on_a_second_worker(cluster, rich, el
         *("d", "d/becomes-file", "d/becomes-folder", "d/first", "d/kept", "d/marked", "d/naïve"),
         *("d/pipe", "d/second", "d/zero", "opaque", "opaque/new", "opaque/sub", "opaque/sub/new"),
     ]
+    assert elsewhere.sh("ls /as-*") == "/as-pzstd-writes\n"
     assert elsewhere.sh("stat -c '%h %a %u:%g %Y' /d/second") == "2 4755 7:8 1234567890\n"
     kinds = elsewhere.sh("cd /d; stat -c '%F %t,%T' zero pipe becomes-folder")
     assert kinds == "character special file 1,5\nfifo 0,0\ndirectory 0,0\n"
