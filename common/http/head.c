@@ -150,7 +150,12 @@ bool http_head_parse(enum http_direction direction, struct bytes text, struct ht
     if (parse.refused) {
         return false;
     }
-    if (!parse.complete || parsed != text.size || parser.http_errno != HPE_OK) {
+    /* At the last byte http-parser refuses a length beside any header whose name only begins with
+     * Transfer-Encoding. read_framing makes that check on whole names. */
+    bool doubts_framing =
+        parser.http_errno == HPE_UNEXPECTED_CONTENT_LENGTH && parsed + 1 == text.size;
+    if (!doubts_framing &&
+        (!parse.complete || parsed != text.size || parser.http_errno != HPE_OK)) {
         return explain(HTTP_PARSER_ERRNO(&parser), err);
     }
     if (direction == HTTP_REQUESTS) {

@@ -57,6 +57,14 @@ static void reads_damaged_requests_alike_at_any_split(void **state)
     assert_damage_is_read_alike(transcribe, LITERAL(PIPELINE));
 }
 
+static void takes_no_longer_name_for_transfer_encoding(void **state)
+{
+    assert_every_split(
+        transcribe,
+        LITERAL("PUT / HTTP/1.1\r\nTransfer-Encoding-Hint: a\r\nContent-Length: 2\r\n\r\nhi"),
+        "[PUT / 2 keep transfer-encoding-hint=a content-length=2]hi[end]");
+}
+
 static void keeps_http_1_0_alive_only_if_asked(void **state)
 {
     assert_every_split(
@@ -182,6 +190,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_pipelined_requests),
         cmocka_unit_test(reads_damaged_requests_alike_at_any_split),
+        cmocka_unit_test(takes_no_longer_name_for_transfer_encoding),
         cmocka_unit_test(keeps_http_1_0_alive_only_if_asked),
         cmocka_unit_test(reads_the_body_of_a_request_that_offers_an_upgrade),
         cmocka_unit_test(refuses_malformed_request_lines),
