@@ -1,5 +1,5 @@
 # `make run` and `make test` install what they need. SANITIZE=1 builds with ASan and UBSan, into
-# build-asan/. ARGS goes to `warren up`, pytest, the benchmark or the soak:
+# build-asan/. ARGS goes to `warren up`, pytest, the fuzzers, the benchmark or the soak:
 # make test ARGS='-k exec'.
 
 BUILD := $(if $(SANITIZE),build-asan,build)
@@ -9,7 +9,7 @@ KUBERNETES := build/kubernetes
 export WARREN_BUILD := $(BUILD)
 MAKEFLAGS += --no-print-directory
 .NOTPARALLEL:
-.PHONY: all programs setup run package test test-all test-kvm test-package lint format bench soak clean configure python node-clients s3-server kubernetes
+.PHONY: all programs setup run package test test-all test-kvm test-package lint format fuzz bench soak clean configure python node-clients s3-server kubernetes
 
 all: configure
 	cmake --build $(BUILD)
@@ -47,6 +47,10 @@ format: needs-lint python
 	$(VENV)/bin/ruff check --quiet --select I --fix .
 	$(VENV)/bin/ruff format --quiet .
 
+fuzz: needs-fuzz build-fuzz/build.ninja
+	cmake --build build-fuzz --target fuzzers
+	PYTHONPATH=tests python3 -m fuzz $(ARGS)
+
 bench: needs-bench python all
 	PYTHONPATH=tests:tests/system $(VENV)/bin/python -m bench $(ARGS)
 
@@ -54,7 +58,7 @@ soak: needs-test python programs
 	PYTHONPATH=tests:tests/system $(VENV)/bin/python -m soak $(ARGS)
 
 clean:
-	rm -rf build build-asan .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build build-asan build-fuzz .mypy_cache .pytest_cache .ruff_cache
 
 needs-%:
 	@scripts/install-packages $*
@@ -63,6 +67,9 @@ configure: $(BUILD)/build.ninja
 $(BUILD)/build.ninja:
 	@scripts/install-packages --check build
 	cmake -S . -B $(BUILD) -G Ninja -DWARREN_SANITIZE=$(if $(SANITIZE),ON,OFF)
+
+build-fuzz/build.ninja:
+	cmake -S . -B build-fuzz -G Ninja -DCMAKE_C_COMPILER=clang -DWARREN_SANITIZE=ON -DWARREN_FUZZ=ON
 
 python: $(VENV)/requirements.txt
 $(VENV)/requirements.txt: tests/requirements.txt

@@ -38,6 +38,13 @@ if(WARREN_SANITIZE)
   target_compile_options(warren_host_flags INTERFACE ${sanitizers} -O1)
   target_link_options(warren_host_flags INTERFACE ${sanitizers})
 endif()
+if(WARREN_FUZZ)
+  target_compile_options(warren_host_flags INTERFACE -fsanitize=fuzzer-no-link -gline-tables-only)
+  # gcc's warnings are the ones that count. clang's object to partial initialisers, and to
+  # variables that exist for their cleanup.
+  target_compile_options(warren_flags INTERFACE
+    -Wno-error -Wno-missing-field-initializers -Wno-unused-variable)
+endif()
 
 # warren_library(NAME SOURCES glob... LIBRARIES target...): every match but main.c.
 function(warren_library name)

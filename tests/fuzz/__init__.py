@@ -1,0 +1,1 @@
+"""libFuzzer targets for Warren's parsers, and what runs them. docs/fuzzing.md describes both."""
