@@ -132,7 +132,9 @@ static bool admit(struct sandbox_record *record, struct error *err)
     if (sandbox_find(record->id) != NULL) {
         return error_set(err, ERR_EXISTS, "the sandbox %s exists already", record->id);
     }
-    return tenant_check_quota(record->tenant, spec, err);
+    /* A job's sandbox works the queue off, which makes room. */
+    return (!text_is_empty(spec->job_id) || store_check_room(err)) &&
+           tenant_check_quota(record->tenant, spec, err);
 }
 
 static struct sandbox *add_new(struct sandbox_record *record, struct node *node)

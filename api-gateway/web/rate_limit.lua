@@ -1,5 +1,7 @@
+#!lua flags=allow-oom
 -- A tenant's allowance of requests, shared by all gateways. The key holds the time, in
--- microseconds, up to which the allowance is spent; it may run one second ahead.
+-- microseconds, up to which the allowance is spent; it may run one second ahead. It is kept even
+-- when Redis is full, or the tenant could not delete anything.
 -- KEYS: that key. ARGV: requests per second. Returns 1 if the request may go on.
 local second = 1000000
 local time = redis.call('TIME')

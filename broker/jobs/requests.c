@@ -56,7 +56,8 @@ static bool check_lanes(const struct submit_jobs_request *request, size_t *added
 static bool admit(const struct submit_jobs_request *request, struct error *err)
 {
     size_t lane_count = 0;
-    if (!blob_store_check(err) || !check_lanes(request, &lane_count, err)) {
+    if (!blob_store_check(err) || !store_check_room(err) ||
+        !check_lanes(request, &lane_count, err)) {
         return false;
     }
     if (request->jobs.count > settings.job_queue_max) {

@@ -7,6 +7,7 @@
 #include "offspring.h"
 #include "rules/lifecycle.h"
 #include "secrets.h"
+#include "store/store.h"
 #include "templates/registry.h"
 #include "templates/templates.h"
 
@@ -53,7 +54,7 @@ bool capture_prepare(const struct sandbox *sandbox, struct operation *operation,
     }
     if (record.action == ACTION_SNAPSHOT &&
         !(check_name(sandbox->record->tenant, record.options.snapshot_name, err) &&
-          catalog_check_room(source->tenant, err))) {
+          catalog_check_room(source->tenant, err) && store_check_room(err))) {
         return false;
     }
     bool is_stored = lifecycle_is_stored(source->state);

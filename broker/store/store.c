@@ -44,6 +44,7 @@ static struct {
     struct batch *open_batch;
     struct task commit;
     bool committing;
+    bool is_full;
 } store;
 
 struct redis *store_redis(void)
@@ -185,6 +186,39 @@ void store_when_saved(task_fn done, void *context)
     TAILQ_INSERT_TAIL(&batch->waiters, waiter, link);
 }
 
+/* ---- Room ---- */
+
+static void on_probed(void *context, const redisReply *reply, const struct error *err)
+{
+    bool is_full = err != NULL && err->code == ERR_NO_CAPACITY;
+    if (is_full && !store.is_full) {
+        log_warn(
+            "Redis is at its maxmemory: new sandboxes, snapshots, jobs and builds are refused");
+    } else if (!is_full && store.is_full) {
+        log_info("Redis has room again");
+    }
+    store.is_full = is_full;
+}
+
+/* Batches pass Redis's limit, so this asks with a write that cannot: it sets a key only if that
+ * exists, which this one never does. */
+static void probe_room(void)
+{
+    struct redis_command command = {0};
+    redis_add(&command, "SET");
+    redis_add(&command, KEY_CLUSTER ":absent");
+    redis_add(&command, "");
+    redis_add(&command, "XX");
+    redis_send(store.redis, &command, on_probed, NULL);
+}
+
+bool store_check_room(struct error *err)
+{
+    return !store.is_full ||
+           error_set(err, ERR_NO_CAPACITY,
+                     "Redis is at its maxmemory: delete something, or raise that limit");
+}
+
 /* ---- The lease ---- */
 
 /* The epoch is what fences. The lease only tells the others when to try. */
@@ -220,6 +254,7 @@ static void on_lease_timer(void *context)
 {
     if (store.epoch != 0) {
         renew();
+        probe_room();
         return;
     }
     struct redis_command arguments = {0};

@@ -26,6 +26,10 @@ struct redis *store_redis(void);
 uint64_t store_epoch(void);
 const char *store_cluster_id(void);
 
+/* For whoever takes on new work. Fails while Redis is at its memory limit, as of half a second ago.
+ * Writes go through all the same, so that what exists can be finished and deleted. */
+bool store_check_room(struct error *err);
+
 /* Adds a command to the batch, and empties it. */
 void store_write(struct redis_command *command);
 
