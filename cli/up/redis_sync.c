@@ -3,6 +3,8 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/core/log.h"
@@ -12,10 +14,22 @@
 
 enum {
     INTERVAL_MS = 1000,
+    RESERVE_BYTES = 16 * 1024 * 1024,
 };
 
 static char *log_folder;
 static struct timer *timer;
+
+/* Blocks past a file's end are its own, so what sandboxes write cannot take them. Where this fails,
+ * Redis lives on what is left of the last reserve. */
+static void reserve_room(int folder, const char *name)
+{
+    AUTO_CLOSE int fd = openat(folder, name, O_WRONLY | O_CLOEXEC);
+    struct stat status;
+    if (fd >= 0 && fstat(fd, &status) == 0) {
+        fallocate(fd, FALLOC_FL_KEEP_SIZE, status.st_size, RESERVE_BYTES);
+    }
+}
 
 /* Redis makes and removes files here as it goes, so one that is missing is no failure. */
 static bool sync_files(void *context, struct error *err)
@@ -26,6 +40,9 @@ static bool sync_files(void *context, struct error *err)
         AUTO_CLOSE int fd = entry->d_name[0] == '.'
                                 ? -1
                                 : openat(dirfd(folder), entry->d_name, O_RDONLY | O_CLOEXEC);
+        if (fnmatch("*.incr.aof", entry->d_name, 0) == 0) {
+            reserve_room(dirfd(folder), entry->d_name);
+        }
         if (fd >= 0 && fdatasync(fd) != 0) {
             synced = error_system(err, errno, "cannot sync %s/%s", log_folder, entry->d_name);
         }
