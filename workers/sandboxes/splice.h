@@ -20,6 +20,9 @@ void splices_init(struct splices *splices, task_fn on_use, void *context);
 void splices_add(struct splices *splices, struct stream *gateway, struct stream *guest,
                  const struct stream_opening *opening);
 
+/* Called at intervals while the guest runs. Ends those that it has left without a word for ten. */
+void splices_tick(struct splices *splices);
+
 void splices_end_all(struct splices *splices, const struct error *why);
 
 /* Ends those whose opening had end_on_pause. */
