@@ -99,19 +99,25 @@ char *local_new_folder(const char *id)
 }
 
 /* The manifest goes first, so that a later worker takes what is left for a draft. */
+static bool remove_manifest(const char *folder, struct error *err)
+{
+    AUTO_FREE char *manifest = text_format("%s/%s", folder, manifest_name);
+    return folder_remove(manifest, err);
+}
+
 static bool remove_folder(void *context, struct error *err)
 {
-    const char *folder = context;
-    AUTO_FREE char *manifest = text_format("%s/%s", folder, manifest_name);
-    return folder_remove(manifest, err) && folder_remove(folder, err);
+    return remove_manifest(context, err) && folder_remove(context, err);
 }
 
 static void on_removed(void *context, const struct error *err)
 {
-    free(context);
-    if (err != NULL) {
-        log_warn("cannot remove a snapshot: %s", err->message);
+    if (err == NULL) {
+        free(context);
+        return;
     }
+    log_warn("cannot remove a snapshot: %s", err->message);
+    folder_discard_after(context, remove_manifest); /* which keeps trying */
 }
 
 void local_discard(char *folder)

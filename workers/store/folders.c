@@ -19,6 +19,9 @@ enum {
     /* A worker that has just been killed holds its lock for a moment longer. */
     LOCK_ATTEMPTS = 100,
     LOCK_INTERVAL_MS = 20,
+    /* The pause before another try at a removal doubles up to the last, and then it is left. */
+    REMOVAL_PAUSE_FIRST_MS = 500,
+    REMOVAL_PAUSE_LAST_MS = 3600 * 1000,
 };
 
 struct folders folders;
@@ -118,6 +121,8 @@ struct discarded {
     TAILQ_ENTRY(discarded) link;
     char *path;
     release_fn release;
+    struct timer *retry;
+    uint64_t pause_ms;
 };
 
 static TAILQ_HEAD(, discarded) discards = TAILQ_HEAD_INITIALIZER(discards);
@@ -127,6 +132,17 @@ static bool remove_discarded(void *context, struct error *err)
     const struct discarded *tree = context;
     return (tree->release == NULL || tree->release(tree->path, err)) &&
            folder_remove(tree->path, err);
+}
+
+static void on_removed(void *context, const struct error *err);
+
+static void enqueue(void *context)
+{
+    struct discarded *tree = context;
+    TAILQ_INSERT_TAIL(&discards, tree, link);
+    if (TAILQ_FIRST(&discards) == tree) {
+        work_run(remove_discarded, on_removed, tree);
+    }
 }
 
 static void on_removed(void *context, const struct error *err)
@@ -139,6 +155,12 @@ static void on_removed(void *context, const struct error *err)
     if (!TAILQ_EMPTY(&discards)) {
         work_run(remove_discarded, on_removed, TAILQ_FIRST(&discards));
     }
+    if (err != NULL && tree->pause_ms <= REMOVAL_PAUSE_LAST_MS) {
+        timer_start(tree->retry, tree->pause_ms);
+        tree->pause_ms *= 2;
+        return;
+    }
+    timer_free(tree->retry);
     free(tree->path);
     free(tree);
 }
@@ -153,8 +175,7 @@ void folder_discard_after(char *path, release_fn release)
     struct discarded *tree = NEW(struct discarded);
     tree->path = path;
     tree->release = release;
-    TAILQ_INSERT_TAIL(&discards, tree, link);
-    if (TAILQ_FIRST(&discards) == tree) {
-        work_run(remove_discarded, on_removed, tree);
-    }
+    tree->retry = timer_new(enqueue, tree);
+    tree->pause_ms = REMOVAL_PAUSE_FIRST_MS;
+    enqueue(tree);
 }

@@ -27,6 +27,6 @@ bool folder_visit(const char *folder, entry_fn visit, void *context, struct erro
 void folder_discard(char *path);
 
 /* The same, but `release` first gives back what the tree's records name. If that fails, the tree
- * stays, for the next worker to try again. */
+ * stays. Either is tried again for two hours, and after that by the next worker. */
 typedef bool (*release_fn)(const char *path, struct error *err);
 void folder_discard_after(char *path, release_fn release);
