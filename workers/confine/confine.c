@@ -47,9 +47,13 @@ bool confine_prepare(const char *folder, uint64_t vcpus, uint64_t memory_mib,
         .cgroup = confinement->cgroup,
     };
     /* The record comes first, so that no cgroup exists that none names. */
-    return record_write(folder, record_name, confinement_record_type(), &record, err) &&
-           (confinement->cgroup == NULL ||
-            cgroup_make(confinement->cgroup, vcpus, memory_mib, err));
+    if (!record_write(folder, record_name, confinement_record_type(), &record, err)) {
+        if (record.leased) {
+            users_give_back(folder, confinement->uid);
+        }
+        return false;
+    }
+    return confinement->cgroup == NULL || cgroup_make(confinement->cgroup, vcpus, memory_mib, err);
 }
 
 bool confine_adopt(const char *folder, struct confinement *confinement, struct error *err)
