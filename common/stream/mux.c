@@ -26,6 +26,11 @@ enum {
     CONGESTED_BYTES = 256 * 1024,
     BACKLOG_MAX = 256 * 1024 * 1024,
     LEFTOVERS_MAX = 64 * 1024 * 1024,
+    /* Of frames that belong to no open stream: at first, in answer to each frame of ours, and for
+     * each stream that ends, which may have its window and one more part on the way. */
+    ALLOWANCE_FIRST = 4 * 1024 * 1024,
+    ALLOWANCE_PER_FRAME = 2 * FRAME_OVERHEAD,
+    ALLOWANCE_PER_STREAM = 3 * FRAME_MAX,
 };
 
 struct mux {
@@ -46,7 +51,9 @@ struct mux {
     struct timer *timer;
     uint64_t interval_ms;
     uint64_t silent_ms;
+    uint64_t unread_ms; /* for how long the wire has taken nothing of `out` */
     size_t leftovers;
+    size_t allowance; /* ends a flood, which credit alone does not bound */
 };
 
 struct stream_key {
@@ -93,6 +100,12 @@ static void end_streams(struct mux *mux, const struct error *why)
     }
 }
 
+static void allow(struct mux *mux, size_t size)
+{
+    size_t most = ALLOWANCE_FIRST + mux->options.max_streams * ALLOWANCE_PER_STREAM;
+    mux->allowance = MIN(mux->allowance + size, most);
+}
+
 /* ---- Sending ---- */
 
 bool mux_is_congested(const struct mux *mux)
@@ -113,7 +126,9 @@ static void flush(void *context)
     if (mux->greeting.size == 0) {
         buffer_free(&mux->greeting);
         if (mux->ready && !mux->parked && mux->out.size > 0) {
+            size_t size_before = mux->out.size;
             mux->wire->write(mux->wire, &mux->out);
+            mux->unread_ms = mux->out.size < size_before ? 0 : mux->unread_ms;
         }
     }
     if (mux->out.size > BACKLOG_MAX) {
@@ -134,6 +149,7 @@ void mux_send(struct mux *mux, struct frame frame)
     if (mux->wire != NULL) {
         frame.session = mux->session;
         frame_write(&frame, &mux->out);
+        allow(mux, ALLOWANCE_PER_FRAME);
         task_defer(&mux->task, flush, mux);
     }
 }
@@ -155,6 +171,7 @@ void mux_send_message(struct mux *mux, enum frame_kind kind, uint32_t stream,
 void mux_forget(struct mux *mux, uint32_t stream)
 {
     map_remove(&mux->streams, key_of(stream).text);
+    allow(mux, ALLOWANCE_PER_STREAM);
     task_defer(&mux->task, flush, mux);
 }
 
@@ -294,6 +311,7 @@ void mux_set_silence(struct mux *mux, uint64_t silence_ms)
 {
     mux->options.silence_ms = silence_ms;
     mux->silent_ms = 0;
+    mux->unread_ms = 0;
     if (!mux->ready || mux->wire == NULL) {
         return;
     }
@@ -317,13 +335,21 @@ static void become_ready(struct mux *mux)
 
 static bool hear_frame(struct mux *mux, const struct frame *frame, struct error *err)
 {
-    mux->silent_ms = 0;
+    struct stream *stream = mux->ready ? map_get(&mux->streams, key_of(frame->stream).text) : NULL;
+    if (stream == NULL || (frame->kind != FRAME_PART && frame->kind != FRAME_CLOSE)) {
+        if (frame_size(frame) > mux->allowance) {
+            return error_set(err, ERR_PROTOCOL,
+                             "the peer keeps sending frames that nobody asked for");
+        }
+        mux->allowance -= frame_size(frame);
+    }
     if (!mux->ready) {
         if (frame->kind == FRAME_HELLO) {
             become_ready(mux);
         }
         return true;
     }
+    mux->silent_ms = 0;
     if (frame->kind == FRAME_RESET) {
         return error_set(err, ERR_DISCONNECTED, "the peer has lost the session");
     }
@@ -332,7 +358,6 @@ static bool hear_frame(struct mux *mux, const struct frame *frame, struct error 
         mux->options.on_parked(mux->options.context);
         return true;
     }
-    struct stream *stream = map_get(&mux->streams, key_of(frame->stream).text);
     return stream == NULL || stream_receive(stream, frame, err);
 }
 
@@ -398,10 +423,16 @@ static void on_tick(void *context)
 {
     struct mux *mux = context;
     mux->silent_ms += mux->interval_ms;
+    bool is_unread = mux->ready && !mux->parked && mux->out.size > 0;
+    mux->unread_ms = is_unread ? mux->unread_ms + mux->interval_ms : 0;
     if (mux->options.silence_ms > 0 && mux->silent_ms > mux->options.silence_ms) {
         struct error err;
         error_set(&err, ERR_DISCONNECTED, "the peer was silent for %" PRIu64 " ms", mux->silent_ms);
         error_detail(&err, MUX_SILENCE_DETAIL);
+        break_link(mux, &err);
+    } else if (mux->unread_ms > 2 * mux->options.silence_ms) {
+        struct error err;
+        error_set(&err, ERR_PROTOCOL, "the peer has stopped reading");
         break_link(mux, &err);
     } else if (mux->ready) {
         mux_send(mux, (struct frame){.kind = FRAME_HELLO});
@@ -449,6 +480,7 @@ struct mux *mux_new(struct wire *wire, const struct mux_options *options)
     mux->options = *options;
     plug(mux, wire);
     mux->ready = is_server(mux);
+    mux->allowance = ALLOWANCE_FIRST;
     if (!is_server(mux)) {
         random_fill(&mux->session, sizeof(mux->session));
         mux->session = mux->session >> 1 | 1; /* neither it nor its inverse looks like padding */

@@ -2,6 +2,10 @@
 
 #include <inttypes.h>
 
+enum {
+    WRITES_FREE_MIB_MIN = 16,
+};
+
 struct capacity capacity;
 
 void load_add(struct load *load, const struct shape *shape, uint64_t count)
@@ -31,6 +35,13 @@ bool capacity_check_disk(const struct capacity *host, struct error *err)
            error_set(err, ERR_NO_CAPACITY,
                      "the host has %" PRIu64 " MiB of free disk, and needs %" PRIu64,
                      host->free_disk_mib, host->min_free_disk_mib);
+}
+
+bool capacity_check_writes(const struct capacity *host, struct error *err)
+{
+    return host->free_disk_mib >= WRITES_FREE_MIB_MIN ||
+           error_set(err, ERR_DISK_FULL, "the host's disk is full: %" PRIu64 " MiB are free",
+                     host->free_disk_mib);
 }
 
 static bool check_size(uint64_t wanted, uint64_t real, const char *unit, struct error *err)

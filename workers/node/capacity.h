@@ -28,5 +28,8 @@ bool capacity_holds(const struct capacity *host, struct load extra);
 
 bool capacity_check_disk(const struct capacity *host, struct error *err);
 
+/* Whether the disk can still take what running sandboxes write. Fails with ERR_DISK_FULL. */
+bool capacity_check_writes(const struct capacity *host, struct error *err);
+
 /* Whether one more VM of this shape may start. ERR_NO_CAPACITY says what is short. */
 bool capacity_check(const struct capacity *host, const struct shape *shape, struct error *err);

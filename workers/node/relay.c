@@ -1,9 +1,11 @@
 #include "relay.h"
 
+#include "capacity.h"
 #include "common/bus/link.h"
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
+#include "common/host/settings.h"
 #include "common/metrics/metrics.h"
 #include "common/stream/mux.h"
 #include "sandboxes/network.h"
@@ -41,7 +43,9 @@ static bool admit(const struct sandbox *sandbox, const struct stream_opening *op
         return error_set(err, ERR_RATE_LIMITED, "sandbox %s already has %d streams open",
                          opening->sandbox_id, STREAMS_PER_SANDBOX_MAX);
     }
-    return true;
+    /* The guest would take the file into its cache, and learn only later that it cannot keep it. */
+    bool is_upload = opening->method == METHOD_WRITE_FILE || opening->method == METHOD_UNPACK;
+    return !is_upload || capacity_check_writes(&capacity, err);
 }
 
 static void note_stream(const struct stream_opening *opening, const struct error *refusal)
@@ -101,7 +105,22 @@ static void on_link(struct wire *wire)
     gateway->mux = mux_new(wire, &options);
 }
 
+/* A guest can answer every ping, and no request. */
+static void on_tick(void *context)
+{
+    MAP_FOREACH(struct sandbox, sandbox, &sandboxes) {
+        if (sandbox->state == STATE_RUNNING) {
+            splices_tick(&sandbox->splices);
+        }
+    }
+}
+
 bool relay_listen(const char *address, struct error *err)
 {
+    static struct timer *ticker;
+    if (settings.guest_silence_ms > 0) {
+        ticker = timer_new(on_tick, NULL);
+        timer_repeat(ticker, settings.guest_silence_ms);
+    }
     return link_listen(address, on_link, err);
 }

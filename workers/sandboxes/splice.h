@@ -20,7 +20,7 @@ void splices_init(struct splices *splices, task_fn on_use, void *context);
 void splices_add(struct splices *splices, struct stream *gateway, struct stream *guest,
                  const struct stream_opening *opening);
 
-/* Called at intervals while the guest runs. Ends those that it has left without a word for ten. */
+/* Called at intervals while the guest runs. Ends those that it has left too long unanswered. */
 void splices_tick(struct splices *splices);
 
 void splices_end_all(struct splices *splices, const struct error *why);

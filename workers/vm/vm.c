@@ -11,6 +11,8 @@
 enum {
     BOOT_SILENCE_MS = 180000,
     CALL_DEADLINE_MS = 180000,
+    /* None of the worker's own calls has use for any. */
+    CALL_PARTS_MAX = 16,
     REDIAL_DELAY_MS = 50,
     /* Dials in a row that the guest did not answer. */
     DIALS_MAX = 100,
@@ -37,6 +39,7 @@ struct vm {
         uint64_t method; /* 0: none is in flight */
         struct buffer body;
         struct stream *stream;
+        unsigned parts;
         struct timer *deadline;
     } call;
 
@@ -159,11 +162,21 @@ static void on_call_end(void *context, const struct error *err)
     if (err == NULL) {
         forget_call(vm);
         finish_step(vm);
-    } else if (error_outcome_unknown(err) || err->code == ERR_PROTOCOL) {
-        /* The channel has broken. What on_broken makes of that decides. */
+    } else if (vm->mux == NULL) {
+        /* The channel has broken, and the next dial repeats the call. */
         stream_close(TAKE(vm->call.stream), NULL);
     } else {
         fail_call(vm, err);
+    }
+}
+
+static void on_call_part(void *context, const struct part *part)
+{
+    struct vm *vm = context;
+    if (++vm->call.parts > CALL_PARTS_MAX) {
+        struct error cause;
+        error_set(&cause, ERR_PROTOCOL, "it keeps sending parts that nobody asked for");
+        blame_guest(vm, "the guest broke the protocol", &cause);
     }
 }
 
@@ -176,7 +189,8 @@ static void on_call_deadline(void *context)
 
 static void send_call(struct vm *vm)
 {
-    static const struct stream_handler handler = {.on_end = on_call_end};
+    static const struct stream_handler handler = {.on_part = on_call_part, .on_end = on_call_end};
+    vm->call.parts = 0;
     stream_close(vm->call.stream, NULL);
     vm->call.stream = vm_open_stream(vm, vm->call.method, buffer_bytes(&vm->call.body));
     if (vm->call.stream != NULL) {
