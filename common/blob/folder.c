@@ -1,5 +1,6 @@
 /* A store in a folder: each object is a file, and a grant is its path. An object is written under
- * a name with a leading dot, synced, and then renamed. All of it runs on the thread pool. */
+ * a name with a leading dot, synced, and then renamed. All of it runs on the
+ * thread pool. */
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
@@ -116,10 +117,25 @@ static bool fill(const struct access *access, int fd, struct error *err)
             error_system(err, errno, "cannot write %s", access->path));
 }
 
+static char *folder_of(const char *path)
+{
+    return text_of_bytes(BYTES_OF(path, (size_t)(strrchr(path, '/') - path)));
+}
+
+/* Redis will say that the object is there, so its name too must outlast a loss of power. EINVAL is
+ * from a file system that has no way to sync a folder. */
+static bool publish(const char *draft, const char *path, struct error *err)
+{
+    AUTO_FREE char *name = folder_of(path);
+    AUTO_CLOSE int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return (folder >= 0 && rename(draft, path) == 0 && (fsync(folder) == 0 || errno == EINVAL)) ||
+           error_system(err, errno, "cannot write %s", path);
+}
+
 /* Returns its descriptor, or -1, and appends its path to `draft`. */
 static int open_draft(const char *path, struct buffer *draft, struct error *err)
 {
-    AUTO_FREE char *folder = text_of_bytes(BYTES_OF(path, (size_t)(strrchr(path, '/') - path)));
+    AUTO_FREE char *folder = folder_of(path);
     AUTO_FREE char *name = text_format("%s/.draft-XXXXXX", folder);
     if (!folder_make(folder, FOLDER_MODE, err)) {
         return -1;
@@ -142,8 +158,7 @@ static bool write_object(void *context, struct error *err)
         return false;
     }
     const char *draft = buffer_text(&draft_path);
-    if (fill(access, fd, err) && (rename(draft, access->path) == 0 ||
-                                  error_system(err, errno, "cannot write %s", access->path))) {
+    if (fill(access, fd, err) && publish(draft, access->path, err)) {
         return true;
     }
     unlink(draft);
@@ -184,8 +199,7 @@ static bool append_piece(void *context, struct error *err)
         return file_write_all(fd, access->content, err);
     }
     access->writer->is_whole =
-        fill(access, fd, err) && (rename(buffer_text(draft), access->path) == 0 ||
-                                  error_system(err, errno, "cannot write %s", access->path));
+        fill(access, fd, err) && publish(buffer_text(draft), access->path, err);
     return access->writer->is_whole;
 }
 

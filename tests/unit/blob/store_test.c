@@ -1,5 +1,9 @@
 /* Runs against a folder, or against the store that WARREN_BLOB_STORE and WARREN_S3_* name:
  * tests/system/test_blob_store.py points those at a real S3 server. */
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <uv.h>
 
 #include "common/blob/presign.h"
@@ -19,6 +23,15 @@ static struct {
     struct buffer bytes;
     void *reply;
 } outcome;
+
+static atomic_bool has_synced_name;
+
+/* Watches libc's. */
+int fsync(int fd)
+{
+    has_synced_name |= faccessat(fd, "durable", F_OK, 0) == 0;
+    return (int)syscall(SYS_fsync, fd);
+}
 
 static void on_done(void *context, const struct error *err)
 {
@@ -88,6 +101,12 @@ static void reads_ranges(void **state)
     put("ranges/empty", "");
     assert_int_equal(get("ranges/empty", 0, 1), 0);
     assert_int_equal(get("ranges/absent", 0, 1), ERR_NOT_FOUND);
+}
+
+static void a_folder_is_synced_once_it_names_the_object(void **state)
+{
+    put("synced/durable", "1");
+    assert_int_equal(has_synced_name, text_equal(settings.blob_store, folder));
 }
 
 static bool collect(void *context, struct bytes bytes)
@@ -207,6 +226,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(reads_ranges),
+        cmocka_unit_test(a_folder_is_synced_once_it_names_the_object),
         cmocka_unit_test(uploads_a_file_of_several_parts),
         cmocka_unit_test(lists_in_order_of_key),
         cmocka_unit_test(removes_only_from_its_own_store),
