@@ -1,10 +1,12 @@
 #include "log.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 
 #include "buffer.h"
 #include "clock.h"
+#include "loop.h"
 #include "memory.h"
 #include "text.h"
 
@@ -53,12 +55,28 @@ void log_set_format(log_format_fn format)
     format_line = format;
 }
 
-__attribute__((format(printf, 3, 0))) static void
-write_event(enum log_level level, const char *request_id, const char *format, va_list arguments)
+/* Lines that are not yet written. Any thread may log. */
+static struct buffer held;
+static pthread_mutex_t held_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void log_flush(void)
 {
-    if (level < least) {
-        return;
+    pthread_mutex_lock(&held_lock);
+    if (held.size > 0) {
+        fwrite(held.data, 1, held.size, stderr);
     }
+    buffer_free(&held);
+    pthread_mutex_unlock(&held_lock);
+}
+
+static void flush_task(void *context)
+{
+    log_flush();
+}
+
+__attribute__((format(printf, 3, 0))) static void
+hold_event(enum log_level level, const char *request_id, const char *format, va_list arguments)
+{
     char message[LINE_MAX_BYTES];
     vsnprintf(message, sizeof(message), format, arguments);
     struct timestamp now = clock_format(clock_unix_ms());
@@ -66,21 +84,36 @@ write_event(enum log_level level, const char *request_id, const char *format, va
     AUTO_BUFFER line = {0};
     format_line(&event, &line);
     buffer_append_text(&line, "\n");
-    fwrite(line.data, 1, line.size, stderr);
+    pthread_mutex_lock(&held_lock);
+    buffer_append(&held, buffer_bytes(&line));
+    pthread_mutex_unlock(&held_lock);
 }
 
 void log_write(enum log_level level, const char *format, ...)
 {
+    if (level < least) {
+        return;
+    }
     va_list arguments;
     va_start(arguments, format);
-    write_event(level, NULL, format, arguments);
+    hold_event(level, NULL, format, arguments);
     va_end(arguments);
+    log_flush();
 }
 
 void log_for_request(enum log_level level, const char *request_id, const char *format, ...)
 {
+    static struct task flush;
+    if (level < least) {
+        return;
+    }
     va_list arguments;
     va_start(arguments, format);
-    write_event(level, request_id, format, arguments);
+    hold_event(level, request_id, format, arguments);
     va_end(arguments);
+    if (level == LOG_LEVEL_INFO) {
+        task_defer(&flush, flush_task, NULL);
+    } else {
+        log_flush();
+    }
 }

@@ -16,9 +16,14 @@ bool log_setup(const char *program, const char *least_level, struct error *err);
 
 PRINTF_LIKE(2) void log_write(enum log_level level, const char *format, ...);
 
-/* The same for a step of one client's request, whose id leads through every daemon's log. */
+/* The same for a step of one client's request, whose id leads through every daemon's log.
+ * Only on the loop's thread. At the info level, all such lines of one turn are written together
+ * in the next, so that a busy daemon does not pay a write for each request. */
 PRINTF_LIKE(3)
 void log_for_request(enum log_level level, const char *request_id, const char *format, ...);
+
+/* Writes the lines that wait for the next turn. Any other line does that too. */
+void log_flush(void);
 
 struct log_event {
     const char *time;

@@ -21,6 +21,7 @@ enum {
 
 _Noreturn void daemon_exit(int status)
 {
+    log_flush();
     fflush(NULL);
 #ifdef __SANITIZE_ADDRESS__
     __lsan_do_leak_check();
