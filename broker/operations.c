@@ -1,5 +1,6 @@
 #include "operations.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "common/core/clock.h"
@@ -19,6 +20,8 @@ enum {
     KEEP_MS = 24 * 60 * 60 * 1000,
     WAIT_MAX_MS = 10 * 60 * 1000,
     QUEUE_MAX = 256,
+    /* How far a gateway's clock may be ahead of ours. */
+    CLOCK_SKEW_MAX_MS = 60 * 60 * 1000,
 };
 
 struct operation_waiter {
@@ -32,6 +35,10 @@ struct operation_waiter {
 };
 
 static struct map unsettled; /* by id, until their end is saved */
+
+/* No operation that is only in Redis has a later id. Ids sort by age, so a new one is nearly always
+ * later, and then needs no look there. */
+static char settled_until[ID_MAX + 1];
 
 static void answer(struct operation_waiter *waiter, const struct operate_reply *reply,
                    const struct error *err)
@@ -117,6 +124,9 @@ static void on_end_saved(void *context)
 {
     struct operation *operation = context;
     map_remove(&unsettled, operation->record->id);
+    if (strcmp(operation->record->id, settled_until) > 0) {
+        text_store(settled_until, sizeof(settled_until), operation->record->id);
+    }
     struct operate_reply reply = reply_for(operation->record, operation->outcome);
     struct operation_waiter *waiter = NULL;
     TAILQ_FOREACH_SAFE(waiter, &operation->waiters, link, next) {
@@ -293,14 +303,20 @@ static void on_looked_up(void *context, const void *stored, const struct error *
     }
 }
 
-void operation_submit(const struct operate_request *request, reply_fn done, void *context)
+static struct operation_waiter *waiter_new(const struct operate_request *request, reply_fn done,
+                                           void *context)
 {
     struct operation_waiter *waiter = NEW(struct operation_waiter);
     waiter->request = request;
     waiter->done = done;
     waiter->context = context;
-    redis_get(store_redis(), operation_record_type(), on_looked_up, waiter, KEY_OPERATION,
-              request->operation_id);
+    return waiter;
+}
+
+void operation_submit(const struct operate_request *request, reply_fn done, void *context)
+{
+    redis_get(store_redis(), operation_record_type(), on_looked_up,
+              waiter_new(request, done, context), KEY_OPERATION, request->operation_id);
 }
 
 static void answer_gateway(void *exchange, const void *reply, const struct error *err)
@@ -310,7 +326,12 @@ static void answer_gateway(void *exchange, const void *reply, const struct error
 
 void operations_serve(struct bus_exchange *exchange, const void *request)
 {
-    operation_submit(request, answer_gateway, exchange);
+    const struct operate_request *order = request;
+    if (strcmp(order->operation_id, settled_until) > 0) {
+        on_looked_up(waiter_new(order, answer_gateway, exchange), NULL, NULL);
+    } else {
+        operation_submit(order, answer_gateway, exchange);
+    }
 }
 
 /* ---- Taking over ---- */
@@ -342,5 +363,7 @@ static void load_operation(const void *stored)
 
 void operations_load(task_fn done)
 {
+    uint64_t inherited_until = store_is_first_leader() ? 0 : clock_unix_ms() + CLOCK_SKEW_MAX_MS;
+    text_store(settled_until, sizeof(settled_until), id_at("op_", inherited_until).text);
     store_scan(KEY_OPEN_OPERATIONS, KEY_OPERATION, operation_record_type(), load_operation, done);
 }

@@ -2,7 +2,7 @@
 -- Takes the lease if it is free, or if it was this broker's before a restart.
 -- KEYS: the lease, the cluster's hash.
 -- ARGV: the broker's name, the lease's milliseconds, the format, an id in case the cluster is new.
--- Returns nil, or {epoch, cluster id}.
+-- Returns nil, or {epoch, cluster id, the epoch before or 0}.
 local lease, cluster = KEYS[1], KEYS[2]
 local name, lease_ms, format, new_id = unpack(ARGV)
 
@@ -24,4 +24,4 @@ local epoch = math.max(last_epoch + 1, now_ms)
 redis.call('SET', lease, name, 'PX', lease_ms)
 redis.call('HSETNX', cluster, 'id', new_id)
 redis.call('HSET', cluster, 'format', format, 'epoch', string.format('%d', epoch), 'batches', 0)
-return { epoch, redis.call('HGET', cluster, 'id') }
+return { epoch, redis.call('HGET', cluster, 'id'), last_epoch }

@@ -37,6 +37,7 @@ static struct {
     struct redis *redis;
     char *name;
     uint64_t epoch;
+    bool is_first_leader;
     uint64_t batch_count;
     char *cluster_id;
     struct timer *timer;
@@ -55,6 +56,11 @@ struct redis *store_redis(void)
 uint64_t store_epoch(void)
 {
     return store.epoch;
+}
+
+bool store_is_first_leader(void)
+{
+    return store.is_first_leader;
 }
 
 const char *store_cluster_id(void)
@@ -245,6 +251,7 @@ static void on_acquired(void *context, const redisReply *reply, const struct err
     }
     store.epoch = (uint64_t)reply->element[0]->integer;
     store.cluster_id = text_copy(reply->element[1]->str);
+    store.is_first_leader = reply->element[2]->integer == 0;
     timer_repeat(store.timer, RENEW_MS);
     renew(); /* so that the epoch reaches a replica before it is used */
     store_when_saved(store.options.on_elected, NULL);

@@ -82,7 +82,10 @@ static void ids_sort_by_age(void **state)
 {
     struct id last = id_new("sbx_");
     for (int i = 0; i < 10000; i++) {
+        struct id before = id_at("sbx_", clock_unix_ms());
         struct id next = id_new("sbx_");
+        assert_true(strcmp(before.text, next.text) < 0);
+        assert_true(strcmp(next.text, id_at("sbx_", clock_unix_ms() + 1000).text) < 0);
         assert_true(id_is_valid(next.text, "sbx_"));
         assert_true(strcmp(last.text, next.text) < 0);
         last = next;
