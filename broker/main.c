@@ -6,6 +6,7 @@
 #include <unistd.h>
 #include <uv.h>
 
+#include "common/bus/threads.h"
 #include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/host/daemon.h"
@@ -144,6 +145,7 @@ static void on_deposed(const struct error *err)
 static bool start(struct error *err)
 {
     static const struct store_options store = {load_next, on_deposed};
+    bus_batch_wakeups();
     return keys_check_settings(err) && seal_setup(err) && node_identity_setup(err) &&
            jobs_setup(err) && monitoring_start(err) &&
            (bus_serve(settings.gateway_listen, &gateways, err) ||

@@ -1,5 +1,6 @@
 #include "cluster.h"
 
+#include "common/bus/threads.h"
 #include "common/core/clock.h"
 #include "common/core/loop.h"
 #include "common/core/memory.h"
@@ -35,6 +36,7 @@ bool cluster_connect(struct error *err)
     if (cluster.redis == NULL) {
         return false;
     }
+    bus_batch_wakeups();
     cluster.broker = bus_client_open(settings.brokers, err);
     return cluster.broker != NULL;
 }
