@@ -25,6 +25,7 @@ bool network_setup(struct error *err)
         log_warn("sandboxes have no network: %s", problem.message);
         return true;
     }
+    namespace_restock();
     attachments_setup();
     return true;
 }

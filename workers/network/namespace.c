@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -146,5 +147,56 @@ void namespace_discard(struct namespace *namespace)
         *copy = *namespace;
         *namespace = NO_NAMESPACE;
         work_run(close_copy, free_copy, copy);
+    }
+}
+
+/* ---- The spare ---- */
+
+static struct {
+    pthread_mutex_t lock;
+    bool is_ready;
+    struct namespace namespace;
+    bool is_coming; /* only the loop uses this */
+} spare = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+bool namespace_take(struct namespace *namespace, struct error *err)
+{
+    pthread_mutex_lock(&spare.lock);
+    bool was_ready = spare.is_ready;
+    if (was_ready) {
+        *namespace = spare.namespace;
+        spare.is_ready = false;
+    }
+    pthread_mutex_unlock(&spare.lock);
+    return was_ready || namespace_create(namespace, err);
+}
+
+static bool make_spare(void *context, struct error *err)
+{
+    pthread_mutex_lock(&spare.lock);
+    bool is_ready = spare.is_ready;
+    pthread_mutex_unlock(&spare.lock);
+    struct namespace fresh;
+    if (is_ready || !namespace_create(&fresh, err)) {
+        return is_ready;
+    }
+    pthread_mutex_lock(&spare.lock);
+    spare.namespace = fresh;
+    spare.is_ready = true;
+    pthread_mutex_unlock(&spare.lock);
+    return true;
+}
+
+/* A failure is left for the next VM to meet, and to report. */
+static void on_spare_made(void *context, const struct error *err)
+{
+    spare.is_coming = false;
+}
+
+void namespace_restock(void)
+{
+    if (!spare.is_coming) {
+        spare.is_coming = true;
+        work_run(make_spare, on_spare_made, NULL);
     }
 }

@@ -18,6 +18,11 @@ struct namespace
 /* Fills all four. The error names the remedy for a host that refuses. Blocks. */
 bool namespace_create(struct namespace *namespace, struct error *err);
 
+/* Making one takes a tenth of a VM's start, so a spare, which nothing has used, is kept ready.
+ * The first is as namespace_create. The second, on the loop, makes a spare in the background. */
+bool namespace_take(struct namespace *namespace, struct error *err);
+void namespace_restock(void);
+
 /* Opens new listeners in the namespace of a running VMM, and fills all but `tap`. Blocks. */
 bool namespace_recover(struct namespace *namespace, const char *vm_folder, struct error *err);
 

@@ -323,7 +323,7 @@ static bool launch(void *context, struct error *err)
     }
     return confine_prepare(vmm->folder, vmm->spec.vcpus, vmm->spec.memory_mib, &vmm->confinement,
                            err) &&
-           link_files(vmm, err) && (!vmm->spec.nic || namespace_create(&vmm->network, err)) &&
+           link_files(vmm, err) && (!vmm->spec.nic || namespace_take(&vmm->network, err)) &&
            (vmm->spec.restore ? start_process_on_copy(vmm, err) : start_process(vmm, err));
 }
 
@@ -340,6 +340,9 @@ static void on_launched(void *context, const struct error *err)
     struct vmm *vmm = context;
     struct error why = err != NULL ? *err : (struct error){0};
     vmm->launching = false;
+    if (vmm->spec.nic) {
+        namespace_restock();
+    }
     if (vmm->pidfd < 0) {
         finish(vmm, &why);
         release(vmm);
