@@ -38,6 +38,7 @@ struct courier {
     void *context;
     struct transit incoming;
     TAILQ_HEAD(, transit) outgoing;
+    int events; /* that it watches for */
     bool closed;
 };
 
@@ -159,13 +160,17 @@ static void on_poll(uv_poll_t *poll, int status, int events);
 static void watch(struct courier *self)
 {
     int events = UV_READABLE | (TAILQ_EMPTY(&self->outgoing) ? 0 : UV_WRITABLE);
-    uv_poll_start(&self->poll, events, on_poll);
+    if (self->events != events) {
+        self->events = events;
+        uv_poll_start(&self->poll, events, on_poll);
+    }
 }
 
 static void on_poll(uv_poll_t *poll, int status, int events)
 {
     struct courier *self = poll->data;
     struct error err;
+    self->events = status < 0 ? 0 : self->events; /* libuv has then stopped the watch */
     bool is_sound = receive(self, &err) && (self->closed || flush(self, &err));
     if (self->closed) {
         return;
@@ -175,6 +180,7 @@ static void on_poll(uv_poll_t *poll, int status, int events)
         return;
     }
     uv_poll_stop(poll);
+    self->events = 0;
     err.code = ERR_DISCONNECTED;
     self->handler->on_broken(self->context, &err);
 }
@@ -256,6 +262,8 @@ void courier_send(struct courier *courier, const struct message_type *type, cons
         transit->parcel.fds[transit->parcel.fd_count++] = fds[i];
     }
     TAILQ_INSERT_TAIL(&courier->outgoing, transit, link);
+    struct error met_again_by_on_poll;
+    flush(courier, &met_again_by_on_poll);
     watch(courier);
 }
 

@@ -27,7 +27,8 @@ static struct {
     struct task review;
     struct timer *next_review;
     void (*on_change)(void);
-    uint64_t summary;
+    bool was_ready;
+    size_t warm_before;
 } pools;
 
 /* What all pools are doing. */
@@ -160,16 +161,20 @@ static void drop_an_idle_pool(uint64_t now)
     }
 }
 
-/* Only to report sooner than the next heartbeat would, so a rare miss does no harm. */
+/* Only to report sooner than the next heartbeat would, so a rare miss does no harm. That a create
+ * has taken a warm VM is no news to the broker, which sent it. */
 static void announce_changes(void)
 {
     const char *problem = NULL;
-    uint64_t summary = pools_are_ready(&problem);
+    bool is_ready = pools_are_ready(&problem);
+    size_t warm = 0;
     MAP_FOREACH(struct pool, pool, &pools.by_shape) {
-        summary += 2 * pool->warm;
+        warm += pool->warm;
     }
-    if (summary != pools.summary) {
-        pools.summary = summary;
+    bool is_news = is_ready != pools.was_ready || warm > pools.warm_before;
+    pools.was_ready = is_ready;
+    pools.warm_before = warm;
+    if (is_news) {
         pools.on_change();
     }
 }
