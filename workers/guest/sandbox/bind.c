@@ -27,6 +27,7 @@
 enum {
     NS_PER_SECOND = 1000000000,
     SEED_SIZE_MIN = 16,
+    USUAL_CERTIFICATE_SIZE = 640,
     /* Less than a worker waits for BIND. */
     READY_PATIENCE_MS = 120000,
 };
@@ -153,6 +154,8 @@ bool bind_rehearse(struct error *err)
 {
     uint8_t seed[2 * SEED_SIZE_MIN];
     random_fill(seed, sizeof(seed));
+    char authority[USUAL_CERTIFICATE_SIZE] = "";
+    memset(authority, 'A', sizeof(authority) - 1);
     struct variable variable = {"WARREN_REHEARSAL", "true"};
     struct bind_request sample = {
         .unix_time_ns = clock_unix_ns(),
@@ -161,6 +164,7 @@ bool bind_rehearse(struct error *err)
         .env = {&variable, 1},
         .default_user = "root",
         .disk_mib = disk_size() / MIB,
+        .authority = authority,
     };
     AUTO_BUFFER encoded = {0};
     MESSAGE_ENCODE(bind_request, &sample, &encoded);

@@ -27,7 +27,8 @@ enum {
     FOLDER_MODE = 0755,
     SUDO_RULE_MODE = 0440,
     BUNDLE_SIZE_MAX = 8 * MIB,
-    SOON_MS = 2, /* by then the answer to the create has left */
+    /* By then the create has been answered. A request that comes sooner settles it first. */
+    SOON_MS = 20,
 };
 
 /* Debian's and Alpine's, Red Hat's, SUSE's, and OpenSSL's own. */
@@ -219,6 +220,7 @@ bool trust_remove(struct error *err)
 
 void trust_rehearse(void)
 {
+    free(TAKE(trust.pending));
     struct stat before;
     if (trust.certificate != NULL || stat(trust.bundles[0], &before) != 0) {
         return;

@@ -19,7 +19,8 @@ void trust_settle(void);
 /* Takes the certificate out of the root again. */
 bool trust_remove(struct error *err);
 
-/* Adds a sample and takes it back, in a guest that has no certificate. */
+/* Adds a sample and takes it back, in a guest that has no certificate. Drops one that is due soon.
+ */
 void trust_rehearse(void);
 
 /* For programs that carry a list of their own. Empty until there is a certificate. */
