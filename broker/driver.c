@@ -152,7 +152,9 @@ static void take_failure(struct sandbox *sandbox, struct transition transition,
     /* The heartbeat that says why it is gone may still be on its way, so have the node checked. */
     sandbox->node->wants_inventory |=
         err->code == ERR_NO_SANDBOX || transition.order == CALL_RESTORE;
-    sandbox->record->displaced = false;
+    /* One that is being moved tries again, unless its snapshot is at fault. */
+    sandbox->record->displaced &=
+        transition.order == CALL_RESTORE && error_kind_of(err->code)->retryable;
     sandbox_apply(sandbox, &status);
     finish(sandbox, err);
 }
