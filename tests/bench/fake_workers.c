@@ -5,6 +5,7 @@
 #include <uv.h>
 
 #include "common/bus/bus.h"
+#include "common/core/log.h"
 #include "common/core/loop.h"
 #include "common/core/map.h"
 #include "common/core/memory.h"
@@ -125,6 +126,7 @@ int main(int argc, char **argv)
     }
     signal(SIGPIPE, SIG_IGN);
     struct error err;
+    log_setup("fake-workers", "warn", &err);
     broker = bus_client_open(argv[1], &err);
     bool started = broker != NULL;
     for (uint64_t number = 0; started && number < count; number++) {

@@ -1,5 +1,5 @@
 /* As first_answer.c, but it binds the guest and runs `true` in it before it prints its last line.
- */
+ * Built as first-bind, it only binds. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -8,6 +8,10 @@
 #include "common/core/clock.h"
 #include "common/stream/mux.h"
 #include "guest_link.h"
+
+#ifndef RUNS_COMMAND
+#define RUNS_COMMAND true
+#endif
 
 enum {
     SEED_SIZE = 32,
@@ -35,8 +39,8 @@ static void on_exited(void *context, const void *reply, const struct error *err)
 static void on_bound(void *context, const void *reply, const struct error *err)
 {
     static const char *const argv[] = {"true"};
-    if (err != NULL) {
-        on_broken(NULL, err);
+    if (err != NULL || !RUNS_COMMAND) {
+        on_exited(NULL, NULL, err);
     }
     call(METHOD_ATTACH, &(struct attach_request){.process.id = "bench", .command.argv = {argv, 1}},
          on_exited);

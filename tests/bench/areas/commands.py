@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from harness import Cluster, Sandbox, resident_kib
+from harness import BUILD, Cluster, Sandbox, resident_kib
 
 from ..bare import MIB, BareVmm
 from ..baselines import bare_vmm
@@ -41,34 +41,32 @@ def measure(bench: Bench) -> Iterator[Result]:
     with bench.cluster(pool=0) as cluster:
         bare = bare_vmm(cluster)
         with cluster.api.create() as sandbox:
-            yield exec_true(bench, sandbox)
-            yield round_trip(bench, sandbox)
+            yield from exec_true(bench, sandbox)
             yield from streaming(bench, cluster, sandbox, bare)
 
 
-def exec_true(bench: Bench, sandbox: Sandbox) -> Result:
-    execs, baseline = Timings(), Timings()
+def exec_true(bench: Bench, sandbox: Sandbox) -> Iterator[Result]:
+    program = (BUILD / "bench/plain-spawn").read_bytes()
+    assert sandbox.exec(["sh", "-c", "cat >plain && chmod +x plain"], stdin=program).exit_code == 0
+    execs, baseline, plain, questions = Timings(), Timings(), Timings(), Timings()
     with Client(sandbox.api) as client:
         for _ in range(bench.samples):
+            plain += map(float, sandbox.exec(["./plain", str(2 * BATCH)]).stdout.split()[BATCH:])
             baseline += map(float, sandbox.exec(["python3", "-Sc", SPAWN_LOOP]).stdout.split())
             for _ in range(BATCH):
-                client.run(sandbox.path, ["true"])
+                result = client.call("POST", f"{sandbox.path}/exec", {"command": ["true"]})
             for _ in range(BATCH):
                 with execs.sample():
                     client.run(sandbox.path, ["true"])
-    assert len(baseline) == len(execs)
-    return Result("exec of true", "ms", execs, "guest's spawn", baseline, target=1.3)
-
-
-def round_trip(bench: Bench, sandbox: Sandbox) -> Result:
-    """What every exec pays before the agent does any work."""
-    timings = Timings()
-    with Client(sandbox.api) as client:
-        result = client.call("POST", f"{sandbox.path}/exec", {"command": ["true"]})
-        for _ in range(BATCH * bench.samples):
-            with timings.sample():
-                client.call("GET", f"{sandbox.path}/processes/{result['process_id']}")
-    return Result("a question to the guest's agent", "ms", timings)
+            # What every exec pays before the agent does any work.
+            for _ in range(BATCH):
+                with questions.sample():
+                    client.call("GET", f"{sandbox.path}/processes/{result['process_id']}")
+    assert len(baseline) == len(plain) == len(execs)
+    yield Result("exec of true", "ms", execs, "guest's spawn", baseline, target=1.3)
+    yield Result("a question to the guest's agent", "ms", questions)
+    floor = [spawn + question for spawn, question in zip(plain, questions, strict=True)]
+    yield Result("a spawn with pipes, plus that question", "ms", floor, "guest's spawn", baseline)
 
 
 def streaming(bench: Bench, cluster: Cluster, sandbox: Sandbox, bare: BareVmm) -> Iterator[Result]:

@@ -84,9 +84,10 @@ def whole_lives(bench: Bench, cluster: Cluster, client: Client) -> Iterator[Resu
 
 def without_a_pool(bench: Bench, cluster: Cluster, client: Client) -> Iterator[Result]:
     bare = bare_vmm(cluster)
-    creates, first_commands, baseline = Timings(), Timings(), Timings()
+    creates, first_commands, baseline, bound = Timings(), Timings(), Timings(), Timings()
     for _ in range(bench.samples):
         bare.restore(baseline)
+        bare.restore(bound, "first-bind")
         with creates.sample():
             sandbox = client.create()
         with first_commands.sample():
@@ -95,4 +96,6 @@ def without_a_pool(bench: Bench, cluster: Cluster, client: Client) -> Iterator[R
     yield Result(
         "create with an empty pool", "ms", creates, f"{bare.name} restore", baseline, target=1.15
     )
+    name = "the same, beside a bare restore that binds its guest"
+    yield Result(name, "ms", creates, "restore and bind", bound)
     yield Result("first command after a create with an empty pool", "ms", first_commands)
