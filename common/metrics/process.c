@@ -1,6 +1,7 @@
 #include "process.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -38,8 +39,25 @@ static uint64_t count_descriptors(uint64_t table_size)
     return count;
 }
 
+#ifdef __SANITIZE_ADDRESS__
+/* GCC has the function, but not its header. */
+size_t __sanitizer_get_current_allocated_bytes(void);
+#endif
+
+/* Unlike resident memory, this falls with each free, so a slow leak shows in it. */
+static size_t allocated_bytes(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    return __sanitizer_get_current_allocated_bytes();
+#else
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+#endif
+}
+
 void process_collect_metrics(void)
 {
+    METRIC_SET(process_heap_bytes, .value = (double)allocated_bytes());
     struct timespec cpu;
     if (clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &cpu) == 0) {
         METRIC_SET(process_cpu_seconds_total,
