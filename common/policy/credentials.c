@@ -97,7 +97,8 @@ static bool apply(const struct egress_binding *binding, const struct credential_
     return true;
 }
 
-static bool covers(const struct credential_rule *rule, struct question question, const char *method)
+static bool covers(const struct credential_rule *rule, struct question question, const char *method,
+                   struct path *path)
 {
     /* Both have the origin send the request's headers back. */
     if (strcasecmp(method, "TRACE") == 0 || strcasecmp(method, "TRACK") == 0) {
@@ -106,17 +107,18 @@ static bool covers(const struct credential_rule *rule, struct question question,
     struct matcher matcher = matcher_of(&rule->match);
     question.method = method;
     return match_destination(&matcher, &question, true) == MATCH_YES &&
-           match_traffic(&rule->match, &question, true) == MATCH_YES;
+           match_traffic(&rule->match, &question, path, true) == MATCH_YES;
 }
 
 bool policy_inject(const struct policy *policy, const struct question *question,
                    struct injection *injection, struct error *err)
 {
     const struct egress_binding *binding = policy_binding(policy);
+    AUTO_PATH path = {.target = question->target};
     for (size_t i = 0; i < binding->policy.credentials.count; i++) {
         const struct credential_rule *rule = &binding->policy.credentials.items[i];
-        if (!covers(rule, *question, question->method) ||
-            (question->override != NULL && !covers(rule, *question, question->override))) {
+        if (!covers(rule, *question, question->method, &path) ||
+            (question->override != NULL && !covers(rule, *question, question->override, &path))) {
             continue;
         }
         if (!apply(binding, rule, question->name, injection, err)) {

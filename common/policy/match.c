@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "common/core/text.h"
-#include "paths.h"
 
 enum {
     IPV4_MAPPED_BITS = 96,
@@ -93,7 +92,7 @@ static bool has_method(const struct texts *methods, const char *method, bool mus
 }
 
 enum match match_traffic(const struct egress_rule *rule, const struct question *question,
-                         bool must_be_sure)
+                         struct path *path, bool must_be_sure)
 {
     if (!rule_reads_requests(rule)) {
         return MATCH_YES;
@@ -107,6 +106,6 @@ enum match match_traffic(const struct egress_rule *rule, const struct question *
     if (text_is_empty(rule->path)) {
         return MATCH_YES;
     }
-    return match_of(must_be_sure ? path_is_surely_under(rule->path, question->target)
-                                 : path_might_be_under(rule->path, question->target));
+    return match_of(must_be_sure ? path_is_surely_under(rule->path, path)
+                                 : path_might_be_under(rule->path, path));
 }

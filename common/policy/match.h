@@ -1,6 +1,7 @@
 /* One rule against one question. */
 #pragma once
 
+#include "paths.h"
 #include "policy.h"
 
 enum match {
@@ -26,6 +27,6 @@ bool rule_reads_requests(const struct egress_rule *rule);
 enum match match_destination(const struct matcher *matcher, const struct question *question,
                              bool trust_claims);
 
-/* Methods and path alone. */
+/* Methods and path alone. `path` is of the question's target. */
 enum match match_traffic(const struct egress_rule *rule, const struct question *question,
-                         bool must_be_sure);
+                         struct path *path, bool must_be_sure);

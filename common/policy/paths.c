@@ -86,7 +86,8 @@ static char *fold(const char *raw)
             segment[i] = (char)tolower((unsigned char)segment[i]);
         }
         if (size > 0) {
-            buffer_printf(&folded, "/%.*s", (int)size, segment);
+            buffer_append_text(&folded, "/");
+            buffer_append(&folded, BYTES_OF(segment, size));
         }
     }
     return text_of_bytes(buffer_bytes(&folded));
@@ -95,6 +96,10 @@ static char *fold(const char *raw)
 /* Whether every origin reads the segment as exactly one. */
 static bool is_one_segment(struct bytes segment)
 {
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_";
+    if (segment.size > 0 && strspn((const char *)segment.data, plain) == segment.size) {
+        return true;
+    }
     AUTO_FREE char *path = text_format("/%.*s", (int)segment.size, (const char *)segment.data);
     AUTO_FREE char *folded = fold(path);
     return !text_is_empty(folded) && strchr(folded + 1, '/') == NULL;
@@ -107,6 +112,10 @@ static bool segments_match(struct bytes pattern, struct bytes segment)
     }
     if (pattern.size == segment.size && memcmp(pattern.data, segment.data, pattern.size) == 0) {
         return true;
+    }
+    if (memchr(pattern.data, '%', pattern.size) == NULL &&
+        memchr(segment.data, '%', segment.size) == NULL) {
+        return false;
     }
     AUTO_FREE char *wanted = url_decode(pattern, false);
     AUTO_FREE char *found = url_decode(segment, false);
@@ -130,21 +139,6 @@ static bool begins_with_segments(const char *prefix, const char *path)
     return true;
 }
 
-static char *without_query(const char *target)
-{
-    return text_of_bytes(BYTES_OF(target, strcspn(target, "?")));
-}
-
-bool path_is_surely_under(const char *prefix, const char *target)
-{
-    AUTO_FREE char *path = without_query(target);
-    if (strlen(path) > READ_SIZE_MAX || !begins_with_segments(prefix, path)) {
-        return false;
-    }
-    AUTO_FREE char *folded = fold(path);
-    return folded != NULL && strchr(path, '#') == NULL;
-}
-
 /* Whether the literal segments of `prefix` come in order, where * stands for any number of them:
  * an origin may see one segment where folding has made several, or none. */
 static bool loosely_begins_with(const char *prefix, const char *path)
@@ -160,7 +154,11 @@ static bool loosely_begins_with(const char *prefix, const char *path)
             if (!may_skip || path[0] == '\0') {
                 return false;
             }
-            path += 1 + strcspn(path + 1, "/");
+            /* Folded segments are alike only if their bytes are. */
+            path = strstr(path + 1, run);
+            if (path == NULL) {
+                return false;
+            }
         }
         path += strnlen(path, strlen(run));
         run = end == NULL ? NULL : end + 2;
@@ -185,16 +183,38 @@ static bool keeps_its_segments(const char *path, const char *folded)
     return count == count_slashes(folded) && strpbrk(path, "%\\") == NULL;
 }
 
-bool path_might_be_under(const char *prefix, const char *target)
+static void read_once(struct path *path)
 {
-    AUTO_FREE char *path = without_query(target);
-    AUTO_FREE char *folded = fold(path);
+    if (path->sent == NULL) {
+        path->sent = text_of_bytes(BYTES_OF(path->target, strcspn(path->target, "?")));
+        path->folded = fold(path->sent);
+        path->keeps_its_segments =
+            path->folded != NULL && keeps_its_segments(path->sent, path->folded);
+    }
+}
+
+void path_free(struct path *path)
+{
+    free(path->sent);
+    free(path->folded);
+}
+
+bool path_is_surely_under(const char *prefix, struct path *path)
+{
+    read_once(path);
+    return path->folded != NULL && begins_with_segments(prefix, path->sent) &&
+           strchr(path->sent, '#') == NULL;
+}
+
+bool path_might_be_under(const char *prefix, struct path *path)
+{
+    read_once(path);
     AUTO_FREE char *folded_prefix = fold(prefix);
-    if (folded == NULL || folded_prefix == NULL || begins_with_segments(prefix, path)) {
+    if (path->folded == NULL || folded_prefix == NULL || begins_with_segments(prefix, path->sent)) {
         return true;
     }
-    return keeps_its_segments(path, folded) ? begins_with_segments(folded_prefix, folded)
-                                            : loosely_begins_with(folded_prefix, folded);
+    return path->keeps_its_segments ? begins_with_segments(folded_prefix, path->folded)
+                                    : loosely_begins_with(folded_prefix, path->folded);
 }
 
 bool path_check_prefix(const char *prefix, struct error *err)

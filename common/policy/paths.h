@@ -8,7 +8,18 @@
 
 #include "common/core/error.h"
 
-bool path_is_surely_under(const char *prefix, const char *target);
-bool path_might_be_under(const char *prefix, const char *target);
+/* A request's path. It is read when a rule first asks, and only once for all rules. */
+struct path {
+    const char *target; /* borrowed; all else starts zeroed */
+    char *sent;         /* without the query */
+    char *folded;       /* NULL if it might lead anywhere */
+    bool keeps_its_segments;
+};
+
+void path_free(struct path *path);
+#define AUTO_PATH __attribute__((cleanup(path_free))) struct path
+
+bool path_is_surely_under(const char *prefix, struct path *path);
+bool path_might_be_under(const char *prefix, struct path *path);
 
 bool path_check_prefix(const char *prefix, struct error *err);

@@ -129,6 +129,7 @@ bool verdict_refuse(struct verdict *verdict, const char *rule, const char *forma
 static const struct matcher *find_rule(const struct layer *layer, const struct question *question)
 {
     bool is_lookup = question->port == 0;
+    AUTO_PATH path = {.target = question->target};
     for (size_t i = 0; i < layer->source->rules.count; i++) {
         const struct matcher *matcher = &layer->rules[i];
         if (is_lookup && matcher->kind == HOST_NETWORK && !layer->source->resolve_any_name) {
@@ -137,7 +138,7 @@ static const struct matcher *find_rule(const struct layer *layer, const struct q
         bool allows = matcher->rule->allow;
         enum match least = allows ? MATCH_MAYBE : MATCH_YES;
         if (match_destination(matcher, question, !allows) >= least &&
-            match_traffic(matcher->rule, question, allows) >= least) {
+            match_traffic(matcher->rule, question, &path, allows) >= least) {
             return matcher;
         }
     }

@@ -10,6 +10,18 @@ enum relation {
     INSIDE,
 };
 
+static bool is_surely_under(const char *prefix, const char *target)
+{
+    AUTO_PATH path = {.target = target};
+    return path_is_surely_under(prefix, &path);
+}
+
+static bool might_be_under(const char *prefix, const char *target)
+{
+    AUTO_PATH path = {.target = target};
+    return path_might_be_under(prefix, &path);
+}
+
 static void places_each_path(void **state)
 {
     static const struct {
@@ -69,8 +81,8 @@ static void places_each_path(void **state)
         {"/a/*/c", "/a/./c", DOUBTFUL},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        bool surely = path_is_surely_under(cases[i].prefix, cases[i].target);
-        bool might = path_might_be_under(cases[i].prefix, cases[i].target);
+        bool surely = is_surely_under(cases[i].prefix, cases[i].target);
+        bool might = might_be_under(cases[i].prefix, cases[i].target);
         if (surely != (cases[i].relation == INSIDE) || might != (cases[i].relation != OUTSIDE)) {
             fail_msg("%s under %s: surely %d, might %d", cases[i].target, cases[i].prefix, surely,
                      might);
@@ -85,11 +97,11 @@ static void assert_read_up_to(const char *start, const char *piece, int most)
     for (int i = 0; i < most; i++) {
         buffer_append_text(&path, piece);
     }
-    assert_true(path_is_surely_under("/v1", buffer_text(&path)));
-    assert_false(path_might_be_under("/v2", buffer_text(&path)));
+    assert_true(is_surely_under("/v1", buffer_text(&path)));
+    assert_false(might_be_under("/v2", buffer_text(&path)));
     buffer_append_text(&path, piece);
-    assert_false(path_is_surely_under("/v1", buffer_text(&path)));
-    assert_true(path_might_be_under("/v2", buffer_text(&path)));
+    assert_false(is_surely_under("/v1", buffer_text(&path)));
+    assert_true(might_be_under("/v2", buffer_text(&path)));
 }
 
 static void a_huge_path_is_doubtful(void **state)
