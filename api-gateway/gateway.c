@@ -8,6 +8,7 @@
 #include "e2b/e2b.h"
 #include "native/native.h"
 #include "sessions/sessions.h"
+#include "web/claims.h"
 #include "web/monitoring.h"
 
 /* The first one also answers for paths that nobody serves. */
@@ -35,10 +36,14 @@ bool gateway_start(struct error *err)
         .on_request = on_request,
         .describe_refusal = native_describe_refusal,
     };
-    if (!blob_store_open(err) || !cluster_connect(err) || !monitoring_start(err) ||
-        http_server_open(&options, err) == NULL) {
+    if (!blob_store_open(err) || !cluster_connect(err) || !monitoring_start(err)) {
         return false;
     }
+    const struct http_server *server = http_server_open(&options, err);
+    if (server == NULL) {
+        return false;
+    }
+    claims_set_server(server);
     log_info("serving on %s", settings.listen);
     return true;
 }

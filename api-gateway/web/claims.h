@@ -4,7 +4,14 @@
 
 #include "request.h"
 
-/* For a request that reaches a guest or follows a log. Fails with ERR_RATE_LIMITED. */
+/* The server whose connections are shared out. */
+void claims_set_server(const struct http_server *server);
+
+/* SIZE_MAX while connections are plentiful, and then the number left. Nobody may hold more than
+ * that, so however many are greedy, a newcomer finds room. */
+size_t claims_scarce_room(void);
+
+/* For a request that reaches a guest, follows a log or waits. Fails with ERR_RATE_LIMITED. */
 bool request_claim_stream(struct request *request, struct error *err);
 
 /* For memory whose size the client chooses. Fails with ERR_RATE_LIMITED or ERR_UNAVAILABLE. */

@@ -22,7 +22,6 @@ struct http_adopted *http_adopt(const struct http_adoption *adoption)
     adopted->set.options = adoption->options;
     adopted->set.meter = adoption->meter;
     adopted->set.on_closed = on_closed;
-    TAILQ_INIT(&adopted->set.idle);
     adopted->connection = connection_open(&adopted->set, adoption->fd, "", adoption->tls);
     http_serve_either(adopted->connection);
     connection_feed(adopted->connection, adoption->received);

@@ -16,6 +16,7 @@
 enum {
     READ_SIZE = 128 * KIB,
     INPUT_HIGH_MARK = 128 * KIB,
+    STREAM_WINDOW = MIB,
     SALVAGED_SIZE_MAX = 8 * MIB, /* more than the kernel holds */
     /* Keeps the kernel's queue short, so that back-pressure reaches the source early. */
     UNSENT_IN_KERNEL_MAX = 128 * KIB,
@@ -32,12 +33,49 @@ size_t connection_backlog(const struct connection *connection)
     return connection->output.size + connection->encrypted.size;
 }
 
+size_t connection_stream_window(const struct connection *connection)
+{
+    const struct http_meter *meter = &connection->set->meter;
+    return meter->window == NULL ? STREAM_WINDOW : meter->window(meter->context);
+}
+
 static bool wants_input(const struct connection *connection)
 {
     /* TLS answers some messages by itself, which must not pile up unread. */
     return !connection->input_ended && !connection->is_resting &&
            connection->input.size < INPUT_HIGH_MARK &&
            connection->encrypted.size < OUTPUT_HIGH_MARK;
+}
+
+static void note_traffic(struct connection *connection, size_t size)
+{
+    if (connection->set->crowd != NULL) {
+        crowd_note_traffic(connection->set->crowd, &connection->member, size);
+    }
+}
+
+static void place_in_crowd(struct connection *connection)
+{
+    if (connection->set->crowd == NULL) {
+        return;
+    }
+    bool is_slow =
+        connection->awaits_body || connection_backlog(connection) + connection->queued > 0;
+    size_t held = connection->held;
+    if (connection->is_idle) {
+        held += connection->input.capacity + connection->output.capacity +
+                connection->encrypted.capacity;
+    }
+    crowd_place(connection->set->crowd, &connection->member, connection->is_idle, is_slow, held);
+}
+
+static void shed_memory(const struct connection_set *set)
+{
+    struct connection *holder = NULL;
+    while (set->crowd != NULL &&
+           (holder = crowd_choose_for_memory(set->crowd, set->options.limits.max_held)) != NULL) {
+        connection_give_way(holder);
+    }
 }
 
 static void watch(struct connection *connection)
@@ -109,6 +147,7 @@ static ssize_t read_socket(struct connection *connection, size_t most)
         if (meter->charge != NULL) {
             meter->charge(meter->context, (size_t)size);
         }
+        note_traffic(connection, (size_t)size);
         accept_input(connection, BYTES_OF(received, (size_t)size));
     }
     return size;
@@ -151,6 +190,7 @@ static bool send_from(struct connection *connection, struct buffer *buffer)
         return errno == EAGAIN || errno == EINTR;
     }
     buffer_consume(buffer, (size_t)sent);
+    note_traffic(connection, (size_t)sent);
     return true;
 }
 
@@ -227,6 +267,8 @@ static void take_turn(void *context)
     }
     if (connection->state != CONNECTION_CLOSED) {
         watch(connection);
+        place_in_crowd(connection);
+        shed_memory(connection->set);
     }
 }
 
@@ -273,6 +315,7 @@ struct connection *connection_open(struct connection_set *set, int fd, const cha
 
     struct connection *connection = NEW(struct connection);
     connection->set = set;
+    connection->member.connection = connection;
     connection->fd = fd;
     connection->tls = tls;
     if (tls != NULL && set->is_client) {
@@ -313,11 +356,7 @@ void connection_set_idle(struct connection *connection, bool is_idle)
         return;
     }
     connection->is_idle = is_idle;
-    if (is_idle) {
-        TAILQ_INSERT_TAIL(&connection->set->idle, connection, idle_link);
-    } else {
-        TAILQ_REMOVE(&connection->set->idle, connection, idle_link);
-    }
+    place_in_crowd(connection);
 }
 
 void connection_end_output(struct connection *connection)
@@ -357,13 +396,25 @@ void connection_close_now(struct connection *connection)
         return;
     }
     send_from(connection, &connection->encrypted); /* it may hold an alert that says why */
-    connection_set_idle(connection, false);
+    if (connection->set->crowd != NULL) {
+        crowd_place(connection->set->crowd, &connection->member, false, false, 0);
+    }
+    connection->is_idle = false;
     connection->state = CONNECTION_CLOSED;
     connection->set->count--;
     task_cancel(&connection->turn);
     timer_free(TAKE(connection->deadline));
     uv_close((uv_handle_t *)&connection->poll, on_handle_closed);
     close(connection->fd);
+}
+
+void connection_give_way(struct connection *connection)
+{
+    if (connection->is_idle && connection_backlog(connection) == 0) {
+        connection_close_now(connection);
+    } else {
+        connection_reset(connection); /* so that no response which is cut short looks whole */
+    }
 }
 
 void connection_reset(struct connection *connection)

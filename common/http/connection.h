@@ -8,6 +8,7 @@
 #include <uv.h>
 
 #include "common/core/loop.h"
+#include "crowd.h"
 #include "http.h"
 #include "meter.h"
 #include "tls.h"
@@ -41,7 +42,7 @@ struct connection_set {
     /* May be NULL. It is given options.context, after the protocol has been told. */
     void (*on_closed)(void *context, const struct connection *connection);
     size_t count;
-    TAILQ_HEAD(, connection) idle; /* the oldest first */
+    struct crowd *crowd; /* or NULL, if none ever gives way */
 };
 
 enum connection_state {
@@ -65,6 +66,10 @@ struct connection {
     struct tls_session *tls; /* or NULL */
     size_t queued;           /* in its HTTP/2 streams, on the way to `output` */
 
+    /* The protocol keeps these up to date in `advance`, for the set's crowd. */
+    bool awaits_body; /* a request is waiting for more of it */
+    size_t held;      /* its own memory for unfinished heads and finished responses */
+
     /* The rest is connection.c's own. */
     int fd;
     uv_poll_t poll;
@@ -76,7 +81,7 @@ struct connection {
     bool ends_output; /* as soon as it is all sent */
     size_t discarded;
     bool is_idle;
-    TAILQ_ENTRY(connection) idle_link;
+    struct crowd_member member;
 };
 
 /* Takes `fd`, and `tls`, which may be NULL. It begins idle, and the caller sets its protocol and
@@ -96,19 +101,25 @@ void connection_resume(struct connection *connection);
 /* The bytes that the kernel has yet to take. */
 size_t connection_backlog(const struct connection *connection);
 
+/* How much one of its HTTP/2 streams may have buffered, each way. */
+size_t connection_stream_window(const struct connection *connection);
+
 /* Replaces the deadline. Zero means none. */
 void connection_set_deadline(struct connection *connection, uint64_t delay_ms);
 
-/* An idle connection serves no request. It keeps no memory, and may be closed to make room. */
+/* An idle connection serves no request. It keeps no empty buffer, and is the first to be
+ * closed to make room. */
 void connection_set_idle(struct connection *connection, bool is_idle);
 
 /* Ends our side once the output is sent, and goes on reading. */
 void connection_end_output(struct connection *connection);
 
-/* After each of these three, only on_closed is called. */
+/* After each of these, only on_closed is called. */
 
 /* Sends the output, and gives the client time to read it. */
 void connection_close(struct connection *connection);
 void connection_close_now(struct connection *connection);
+/* For the one that the crowd has chosen. */
+void connection_give_way(struct connection *connection);
 /* The client sees an error rather than an end. */
 void connection_reset(struct connection *connection);

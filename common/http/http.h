@@ -44,6 +44,7 @@ struct http_limits {
     uint64_t body_timeout_ms; /* for the next byte of a body that is wanted */
     uint64_t idle_timeout_ms; /* between requests */
     size_t max_connections;
+    size_t max_held; /* memory for unfinished heads, and finished responses that are unread */
 };
 
 struct http_server_options {
@@ -71,6 +72,10 @@ struct http_server;
 /* It serves for the rest of the process's life. */
 struct http_server *http_server_open(const struct http_server_options *options, struct error *err);
 uint16_t http_server_port(const struct http_server *server);
+
+/* How many more connections it could take, if all that are idle or slow gave way. SIZE_MAX until
+ * that is less than a quarter of its limit. */
+size_t http_server_scarce_room(const struct http_server *server);
 
 const struct http_request *http_request_of(const struct http_exchange *exchange);
 

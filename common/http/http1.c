@@ -350,6 +350,8 @@ static void advance(void *session)
         give_up(http);
     }
     renew_deadline(http, progressed);
+    http->connection->awaits_body = http->wait == WAIT_BODY;
+    http->connection->held = http->reader.lines.size;
 }
 
 static void on_deadline(void *session)

@@ -14,6 +14,7 @@ enum {
     /* A request that is cancelled at once escapes the limit on streams, yet starts work. */
     CANCELLATIONS_MAX = 4 * STREAMS_MAX,
     CANCELLATION_PERIOD_MS = 10000,
+    STREAM_OVERHEAD = 2 * KIB, /* ours and nghttp2's */
 };
 
 struct http2 {
@@ -137,6 +138,7 @@ static void remove_all_streams(struct http2 *http)
 static void end_session(struct http2 *http)
 {
     remove_all_streams(http);
+    http->connection->held = 0;
     connection_close(http->connection);
 }
 
@@ -157,15 +159,23 @@ static bool has_turned_client_away(const struct http2 *http)
 
 static void note_idleness(struct http2 *http)
 {
+    struct connection *connection = http->connection;
     bool is_serving = false;
+    connection->awaits_body = false;
+    connection->held = 0;
     struct http2_stream *stream;
     TAILQ_FOREACH(stream, &http->streams, link) {
         is_serving |= stream->phase == HTTP2_SERVING;
+        connection->awaits_body |= stream->wait == WAIT_BODY;
+        if (stream->phase != HTTP2_SERVING) {
+            connection->held += STREAM_OVERHEAD + stream->head_size + stream->received.capacity +
+                                stream->unsent.capacity;
+        }
     }
-    connection_set_idle(http->connection, !is_serving);
+    connection_set_idle(connection, !is_serving);
     if (TAILQ_EMPTY(&http->streams) && !http->awaits_request) {
         http->awaits_request = true;
-        connection_set_deadline(http->connection, exchange_timeout_ms(WAIT_IDLE, http->connection));
+        connection_set_deadline(connection, exchange_timeout_ms(WAIT_IDLE, connection));
     }
 }
 

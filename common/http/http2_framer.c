@@ -79,6 +79,14 @@ bool http2_send_frames(nghttp2_session *framer, struct connection *connection)
     return true;
 }
 
+void http2_widen_window(nghttp2_session *framer, int32_t id, const struct connection *connection)
+{
+    int32_t window = (int32_t)connection_stream_window(connection);
+    if (window > nghttp2_session_get_stream_effective_local_window_size(framer, id)) {
+        nghttp2_session_set_local_window_size(framer, NGHTTP2_FLAG_NONE, id, window);
+    }
+}
+
 nghttp2_nv http2_field(const char *name, const char *value)
 {
     return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value),

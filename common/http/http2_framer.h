@@ -34,3 +34,6 @@ bool http2_is_named(struct bytes name, const char *text);
 
 /* Moves what fits from the front of `unsent`, and returns how much that was. */
 size_t http2_take_unsent(struct buffer *unsent, uint8_t *destination, size_t capacity);
+
+/* Lets the peer send as much on that stream as the connection now allows. It never narrows. */
+void http2_widen_window(nghttp2_session *framer, int32_t id, const struct connection *connection);

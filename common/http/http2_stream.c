@@ -1,13 +1,12 @@
 #include "http2_stream.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "common/core/memory.h"
 #include "common/core/text.h"
 
 enum {
-    /* A stream has the protocol's 64 KiB until its owner asks for the body. */
-    WANTED_BODY_WINDOW = MIB,
     /* With this much unsent on a proxy's connection, each stream gets one write at a time. */
     CROWDED_QUEUE_SIZE = 2 * MIB,
 };
@@ -59,9 +58,9 @@ void http2_stream_reset(struct http2_stream *stream, uint32_t code)
 static void on_wake(void *context)
 {
     struct http2_stream *stream = context;
+    /* A stream has the protocol's 64 KiB until its owner asks for the body. */
     if (!stream->exchange->paused && !stream->request_ended) {
-        nghttp2_session_set_local_window_size(stream->framer, NGHTTP2_FLAG_NONE, stream->id,
-                                              WANTED_BODY_WINDOW);
+        http2_widen_window(stream->framer, stream->id, stream->connection);
     }
     connection_wake(stream->connection);
 }
@@ -151,7 +150,8 @@ static bool on_write(void *context, struct bytes bytes)
     stream->connection->queued += bytes.size;
     nghttp2_session_resume_data(stream->framer, stream->id);
     connection_wake(stream->connection);
-    return has_room(stream, OUTPUT_HIGH_MARK - 1);
+    return has_room(stream,
+                    MIN(OUTPUT_HIGH_MARK - 1, connection_stream_window(stream->connection)));
 }
 
 static void on_finish(void *context)

@@ -16,31 +16,34 @@ enum {
     /* Clients and load balancers keep a connection for up to 600 s, and should close it first. */
     IDLE_TIMEOUT_MS = 620000,
     CONNECTIONS_MAX = 16384,
+    HELD_SIZE_MAX = 1024 * MIB,
+    SCARCE_SHARE = 4,
     ACCEPTS_PER_TURN = 64,
     ACCEPT_RETRY_MS = 100,
 };
 
 struct http_server {
     struct connection_set connections;
+    struct crowd crowd;
     int fd;
     uv_poll_t poll;
     struct timer *retry;
 };
 
-static bool evict_oldest_idle(struct connection_set *set)
+static void make_room(struct connection_set *set)
 {
-    struct connection *oldest = TAILQ_FIRST(&set->idle);
-    if (oldest != NULL) {
-        connection_close_now(oldest);
+    struct connection *chosen =
+        crowd_choose_for_room(set->crowd, set->options.limits.max_connections);
+    if (chosen != NULL) {
+        connection_give_way(chosen);
     }
-    return oldest != NULL;
 }
 
 static void admit(struct connection_set *set, int fd, const struct sockaddr *address)
 {
     size_t max_connections = set->options.limits.max_connections;
     if (set->count >= max_connections) {
-        evict_oldest_idle(set);
+        make_room(set);
     }
     char peer[INET6_ADDRSTRLEN] = "";
     uv_ip_name(address, peer, sizeof(peer));
@@ -66,7 +69,7 @@ static void on_acceptable(uv_poll_t *poll, int status, int events)
             return;
         } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
             log_warn("cannot accept a connection: %s", strerror(errno));
-            evict_oldest_idle(&server->connections);
+            make_room(&server->connections);
             uv_poll_stop(poll);
             timer_start(server->retry, ACCEPT_RETRY_MS);
             return;
@@ -162,6 +165,7 @@ static struct http_limits with_defaults(struct http_limits given)
         .idle_timeout_ms = given.idle_timeout_ms != 0 ? given.idle_timeout_ms : IDLE_TIMEOUT_MS,
         .max_connections =
             given.max_connections != 0 ? given.max_connections : affordable_connections(),
+        .max_held = given.max_held != 0 ? given.max_held : HELD_SIZE_MAX,
     };
 }
 
@@ -189,13 +193,22 @@ struct http_server *http_server_open(const struct http_server_options *options, 
     server->connections.identity = identity;
     server->connections.options = *options;
     server->connections.options.limits = with_defaults(options->limits);
-    TAILQ_INIT(&server->connections.idle);
+    server->connections.crowd = &server->crowd;
+    crowd_init(&server->crowd);
     server->fd = descriptor_take(&fd);
     server->retry = timer_new(start_accepting, server);
     uv_poll_init_socket(uv_default_loop(), &server->poll, server->fd);
     server->poll.data = server;
     start_accepting(server);
     return server;
+}
+
+size_t http_server_scarce_room(const struct http_server *server)
+{
+    size_t most = server->connections.options.limits.max_connections;
+    size_t at_work = server->connections.count - crowd_dispensable(&server->crowd);
+    size_t room = most - MIN(at_work, most);
+    return room < most / SCARCE_SHARE ? room : SIZE_MAX;
 }
 
 uint16_t http_server_port(const struct http_server *server)

@@ -88,7 +88,6 @@ struct http_upstream *http_upstream_open(const struct http_upstream_options *opt
     upstream->set.options.limits.idle_timeout_ms = IDLE_TIMEOUT_MS;
     upstream->set.meter = options->meter;
     upstream->set.on_closed = on_closed;
-    TAILQ_INIT(&upstream->set.idle);
     upstream->connection = connection_open(&upstream->set, options->fd, "", options->tls);
     upstream->connection->protocol = &greeting;
     upstream->connection->session = upstream;

@@ -1,6 +1,7 @@
 /* Calls in HTTP/2, through nghttp2, which checks each response's framing and queues the calls that
  * are over the server's limit. A stream's window is given back only as its call is consumed. */
 #include <inttypes.h>
+#include <sys/param.h>
 
 #include "common/core/memory.h"
 #include "common/core/text.h"
@@ -8,7 +9,6 @@
 #include "upstream_driver.h"
 
 enum {
-    STREAM_WINDOW = MIB,
     STATUS_MAX = 599,
     /* nghttp2 keeps a cancelled call's head for as long as the server would have no room for it. */
     CANCELLED_MAX = 32,
@@ -93,6 +93,9 @@ static int on_frame(nghttp2_session *framer, const nghttp2_frame *frame, void *s
     }
     stream->call->has_ended =
         stream->call->has_head && (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
+    if (!stream->call->has_ended) {
+        http2_widen_window(framer, stream->id, stream->http->connection);
+    }
     call_changed(stream->call);
     return 0;
 }
@@ -169,7 +172,8 @@ static void on_write(void *context, struct bytes bytes)
 {
     struct stream *stream = context;
     buffer_append(&stream->unsent, bytes);
-    stream->call->is_full = stream->unsent.size >= OUTPUT_HIGH_MARK;
+    size_t window = connection_stream_window(stream->http->connection);
+    stream->call->is_full = stream->unsent.size > MIN(OUTPUT_HIGH_MARK, window);
     resume_sending(stream);
 }
 
@@ -298,7 +302,6 @@ void upstream_speak_http2(struct http_upstream *upstream)
     };
     static const nghttp2_settings_entry settings[] = {
         {NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
-        {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, STREAM_WINDOW},
         {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, HTTP_HEAD_SIZE_MAX},
     };
     struct http2_upstream *http = NEW(struct http2_upstream);

@@ -9,6 +9,9 @@
 enum {
     ALLOWANCE_MAX = 256 * KIB, /* one turn of the loop, so that every flow gets its own */
     REFILL_MS = 20,
+    SHARED_WINDOW = 8 * MIB,
+    WINDOW_MIN = 64 * KIB, /* what HTTP/2 gives every stream unasked */
+    WINDOW_MAX = MIB,
     WEB_PORT = 80,
     SECURE_WEB_PORT = 443,
 };
@@ -73,6 +76,7 @@ void flow_end(struct flow *flow)
     }
     sandbox_release_connections(flow->sandbox, MAX(flow->origins, 1) + MAX(flow->streams, 1) - 1);
     TAILQ_REMOVE(&flow->sandbox->flows, flow, link);
+    flow->sandbox->requests -= flow->streams;
     flow->sandbox->counters.open_connections--;
     timer_free(flow->idle);
     free(flow->route.failure);
@@ -85,14 +89,27 @@ bool flow_open_stream(struct flow *flow, struct error *err)
         return false;
     }
     flow->streams++;
+    flow->sandbox->requests++;
     return true;
 }
 
 void flow_stream_closed(struct flow *flow)
 {
+    flow->sandbox->requests--;
     if (--flow->streams > 0) {
         sandbox_release_connections(flow->sandbox, 1);
     }
+}
+
+size_t flow_window(const struct flow *flow)
+{
+    size_t share = SHARED_WINDOW / MAX(flow->sandbox->requests, 1);
+    return MIN(MAX(share, WINDOW_MIN), WINDOW_MAX);
+}
+
+struct effort *flow_effort(const struct flow *flow)
+{
+    return &flow->sandbox->effort;
 }
 
 const struct policy *flow_policy(const struct flow *flow)
@@ -113,6 +130,7 @@ static struct question ask_about_request(const struct flow *flow, const char *me
 bool flow_judge(struct flow *flow, const char *host, const char *method, const char *target,
                 struct verdict *verdict)
 {
+    CHARGE_EFFORT(flow_effort(flow));
     char name[HOST_NAME_SIZE_MAX + 1];
     host_normalise(bytes_of_text(host), name);
     struct question question = ask_about_request(flow, method, target);
@@ -129,6 +147,7 @@ bool flow_judge(struct flow *flow, const char *host, const char *method, const c
 bool flow_inject(struct flow *flow, const char *method, const char *override, const char *target,
                  struct injection *injection, struct error *err)
 {
+    CHARGE_EFFORT(flow_effort(flow));
     struct question question = ask_about_request(flow, method, target);
     question.override = override;
     return flow->protocol != EGRESS_HTTPS ||
@@ -175,7 +194,7 @@ size_t flow_allowance(struct flow *flow)
 {
     struct sandbox *sandbox = flow->sandbox;
     int64_t balance = bucket_balance(&sandbox->bandwidth, clock_steady_ms());
-    if (balance > 0) {
+    if (balance > 0 && !effort_is_spent(&sandbox->effort)) {
         return (size_t)MIN(balance, ALLOWANCE_MAX);
     }
     flow->awaits_allowance = true;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/policy/policy.h"
+#include "effort.h"
 
 struct flow;
 
@@ -70,6 +71,12 @@ void flow_origin_closed(struct flow *flow);
  * sandbox's connections too. Past their limit it fails with ERR_RATE_LIMITED. */
 bool flow_open_stream(struct flow *flow, struct error *err);
 void flow_stream_closed(struct flow *flow);
+
+/* How much a request that begins now may have buffered each way: less as the sandbox has more. */
+size_t flow_window(const struct flow *flow);
+
+/* Its sandbox's. */
+struct effort *flow_effort(const struct flow *flow);
 
 /* How many bytes may be read now, from either side. After 0, stop reading until on_allowance. */
 size_t flow_allowance(struct flow *flow);

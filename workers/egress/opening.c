@@ -184,7 +184,9 @@ static void on_overdue(void *context)
 static void take_first_bytes(struct opening *self, bool has_ended)
 {
     struct flow *flow = self->flow;
+    struct effort_span sniffing = effort_begin(flow_effort(flow));
     sniff_bytes(buffer_bytes(&self->first), &self->sniff);
+    effort_end(&sniffing);
     bool must_be_web = flow_is_on_web_port(flow) && policy_reads_requests(flow_policy(flow));
     if (!has_ended &&
         (self->sniff.kind == SNIFFED_PART || (self->sniff.kind == SNIFFED_TEXT && must_be_web))) {

@@ -97,6 +97,7 @@ static struct sandbox *create(const struct egress_order *order, int journal_fd, 
     text_store(sandbox->id, sizeof(sandbox->id), order->sandbox_id);
     sandbox->counters.is_attached = true;
     set_limits(sandbox);
+    effort_open(&sandbox->effort);
     stand_ins_open(&sandbox->stand_ins, &sandbox->journal);
     sandbox->refill = timer_new(flows_on_refill, sandbox);
     TAILQ_INIT(&sandbox->flows);

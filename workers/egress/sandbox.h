@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/policy/policy.h"
+#include "effort.h"
 #include "resolver.h"
 #include "stand_ins.h"
 #include "watch.h"
@@ -15,10 +16,12 @@ struct sandbox {
     struct stand_ins stand_ins;
     struct resolver_share lookups;
     struct bucket bandwidth;
-    struct timer *refill; /* wakes the flows that wait for bandwidth */
+    struct effort effort;
+    struct timer *refill; /* wakes the flows that wait for either of those */
     bool awaits_refill;
     TAILQ_HEAD(, flow) flows;
     size_t connections;
+    size_t requests; /* in flight, over all flows */
     struct egress_counters counters;
 
     /* Only while its worker is there. */

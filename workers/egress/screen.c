@@ -30,6 +30,7 @@ static bool screen_tls(struct flow *flow, const struct sniff *sniff, bool is_pos
 enum screening screen_relayed(struct flow *flow, struct bytes sent, size_t *passed,
                               struct verdict *verdict)
 {
+    CHARGE_EFFORT(flow_effort(flow));
     size_t prelude = sniff_postgres_prelude(sent);
     struct sniff sniff;
     sniff_bytes(bytes_after(sent, prelude), &sniff);

@@ -269,6 +269,7 @@ static struct http_server *open_server(const char *argument, struct error *err)
         .limits.body_timeout_ms = number(&settings, "body_timeout_ms", 0),
         .limits.idle_timeout_ms = number(&settings, "idle_timeout_ms", 0),
         .limits.max_connections = number(&settings, "max_connections", 0),
+        .limits.max_held = number(&settings, "max_held", 0),
     };
     struct http_server *server = http_server_open(&options, err);
     url_query_free(&settings);

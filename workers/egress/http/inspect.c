@@ -100,6 +100,11 @@ static size_t allowance(void *flow)
     return flow_allowance(flow);
 }
 
+static size_t window(void *flow)
+{
+    return flow_window(flow);
+}
+
 static void charge_guest(void *flow, size_t size)
 {
     flow_charge(flow, FROM_GUEST, size);
@@ -112,6 +117,7 @@ static void charge_origin(void *flow, size_t size)
 
 static struct tls_session *accept_tls(const struct session *session, struct error *err)
 {
+    CHARGE_EFFORT(flow_effort(session->flow));
     const struct egress_binding *binding = policy_binding(flow_policy(session->flow));
     if (text_is_empty(binding->ca_certificate) || text_is_empty(binding->ca_key)) {
         error_set(
@@ -145,7 +151,7 @@ void inspect_carry(const struct handover *handover)
         free(session);
         return;
     }
-    struct http_meter meter = {allowance, charge_origin, session->flow};
+    struct http_meter meter = {allowance, charge_origin, window, session->flow};
     session->origins =
         origins_new(session->flow, session->is_tls ? tls : NULL, session->host, meter);
     session->guest = http_adopt(&(struct http_adoption){
@@ -159,7 +165,7 @@ void inspect_carry(const struct handover *handover)
         .options.limits.head_timeout_ms = HEAD_TIMEOUT_MS,
         .options.limits.body_timeout_ms = SILENCE_TIMEOUT_MS,
         .options.limits.idle_timeout_ms = SILENCE_TIMEOUT_MS,
-        .meter = {allowance, charge_guest, session->flow},
+        .meter = {allowance, charge_guest, window, session->flow},
         .on_closed = on_closed,
     });
 }

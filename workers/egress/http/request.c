@@ -274,6 +274,11 @@ void request_begin(struct session *session, struct http_exchange *exchange)
     const struct http_request *asked = request->asked;
     request->target = text_format("%s%s", asked->target[0] == '/' ? "" : "/", asked->target);
     struct error err;
+    if (effort_is_overdrawn(flow_effort(session->flow))) {
+        error_set(&err, ERR_RATE_LIMITED, "the sandbox has used its share of the gateway's CPU");
+        refuse_for(request, "limit", &err);
+        return;
+    }
     if (!judge(request)) {
         refuse(request, HTTP_STATUS_FORBIDDEN);
         return;
