@@ -219,8 +219,11 @@ static void send_to(struct request *request, struct http_upstream *upstream)
 {
     struct outgoing outgoing __attribute__((cleanup(outgoing_free))) = {0};
     struct error err;
-    if (!outgoing_build(request->session, request->asked, request->target, &request->reply.mask,
-                        &outgoing, &err)) {
+    struct effort_span building = effort_begin(flow_effort(request->session->flow));
+    bool is_built = outgoing_build(request->session, request->asked, request->target,
+                                   &request->reply.mask, &outgoing, &err);
+    effort_end(&building);
+    if (!is_built) {
         refuse_for(request, CREDENTIALS_RULE, &err);
         return;
     }
