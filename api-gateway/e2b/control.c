@@ -111,17 +111,9 @@ static const char *find_key(const struct http_request *http)
 
 /* Metrics come first, since /sandboxes/metrics would also pass for a sandbox. */
 static const struct route *const tables[] = {
-    e2b_metric_routes,
-    e2b_lifecycle_routes,
-    e2b_listing_routes,
-    e2b_log_routes,
-    e2b_snapshot_routes,
-    e2b_template_routes,
-    e2b_build_routes,
-    e2b_build_file_routes,
-    e2b_secret_routes,
-    e2b_refused_routes,
-    NULL,
+    e2b_metric_routes,     e2b_lifecycle_routes, e2b_listing_routes,  e2b_log_routes,
+    e2b_snapshot_routes,   e2b_fork_routes,      e2b_template_routes, e2b_build_routes,
+    e2b_build_file_routes, e2b_secret_routes,    e2b_refused_routes,  NULL,
 };
 
 const struct surface e2b_control_surface = {

@@ -22,6 +22,7 @@ extern const struct surface e2b_port_surface;
 extern const struct route e2b_lifecycle_routes[];
 extern const struct route e2b_listing_routes[];
 extern const struct route e2b_snapshot_routes[];
+extern const struct route e2b_fork_routes[];
 extern const struct route e2b_template_routes[];
 extern const struct route e2b_build_routes[];
 extern const struct route e2b_build_file_routes[];

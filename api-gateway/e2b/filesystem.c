@@ -2,10 +2,10 @@
 #include <sys/param.h>
 
 #include "common/core/text.h"
+#include "envd_views.h"
 #include "files/call.h"
 #include "files/listing.h"
 #include "rpc.h"
-#include "views.h"
 #include "web/fields.h"
 #include "web/json.h"
 

@@ -3,10 +3,10 @@
 
 #include "cluster/follower.h"
 #include "cluster/rules.h"
+#include "envd_views.h"
 #include "processes.h"
 #include "rpc.h"
 #include "rpc_stream.h"
-#include "views.h"
 #include "web/fields.h"
 #include "web/json.h"
 

@@ -5,9 +5,9 @@
 
 #include "cluster/rules.h"
 #include "common/core/text.h"
+#include "envd_views.h"
 #include "files/call.h"
 #include "rpc.h"
-#include "views.h"
 #include "web/fields.h"
 #include "web/steps.h"
 

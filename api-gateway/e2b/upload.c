@@ -11,9 +11,9 @@
 #include "common/core/text.h"
 #include "common/http/gzip.h"
 #include "common/http/multipart.h"
+#include "envd_views.h"
 #include "files/call.h"
 #include "files/rules.h"
-#include "views.h"
 
 enum {
     FILES_PER_UPLOAD_MAX = 10000,

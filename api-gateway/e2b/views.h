@@ -1,4 +1,4 @@
-/* Our records and messages as E2B's objects. Each function returns a new reference. */
+/* Sandboxes as E2B's objects. Each function returns a new reference. */
 #pragma once
 
 #include "cluster/sandboxes.h"
@@ -23,12 +23,3 @@ json_t *e2b_view_connection(struct request *request, const struct sandbox_record
 
 json_t *e2b_view_listed(const struct sandbox_record *sandbox);
 json_t *e2b_view_detail(struct request *request, const struct sandbox_record *sandbox);
-
-json_t *envd_view_entry(const struct file_entry *entry);
-json_t *envd_view_written(const struct file_entry *entry);
-
-/* NULL for a change that envd has no name for. */
-json_t *envd_view_event(const struct file_event *event);
-
-json_t *envd_view_process(const struct process_info *process);
-json_t *envd_view_exit(const struct process_exit *exit);

@@ -1,10 +1,10 @@
 /* Watching a folder: as a stream, or through a watcher that keeps its events in the guest. */
 #include <string.h>
 
+#include "envd_views.h"
 #include "files/call.h"
 #include "rpc.h"
 #include "rpc_stream.h"
-#include "views.h"
 #include "web/fields.h"
 #include "web/json.h"
 #include "web/steps.h"

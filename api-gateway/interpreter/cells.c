@@ -3,11 +3,9 @@
 
 #include "ask.h"
 #include "cluster/rules.h"
-#include "common/core/excerpt.h"
 #include "common/core/text.h"
-#include "common/host/encoding.h"
-#include "common/host/settings.h"
 #include "interpreter.h"
+#include "native/capture.h"
 #include "native/errors.h"
 #include "native/native.h"
 #include "web/claims.h"
@@ -27,8 +25,7 @@ struct cell {
     struct stream *stream;
     bool is_streaming;
     uint64_t execution_count;
-    struct excerpt out;
-    struct excerpt errors;
+    struct capture output;
     /* As JSON text, which takes a fraction of the memory of its values. */
     struct buffer results;
     uint64_t results_dropped;
@@ -38,8 +35,7 @@ struct cell {
 static void release(void *context)
 {
     AUTO_FREE struct cell *cell = context;
-    excerpt_free(&cell->out);
-    excerpt_free(&cell->errors);
+    capture_free(&cell->output);
     buffer_free(&cell->results);
     json_decref(cell->error);
 }
@@ -89,7 +85,7 @@ static bool take_event(struct request *request, json_t *event, size_t size, stru
             stream_pause(cell->stream);
         }
     } else if (text_equal(type, "stdout") || text_equal(type, "stderr")) {
-        excerpt_add(text_equal(type, "stdout") ? &cell->out : &cell->errors,
+        capture_add(&cell->output, text_equal(type, "stderr"),
                     BYTES_OF(json_string_value(text), json_string_length(text)));
     } else if (text_equal(type, "result")) {
         return keep_result(request, event, size, err);
@@ -97,20 +93,10 @@ static bool take_event(struct request *request, json_t *event, size_t size, stru
     return true;
 }
 
-static json_t *view_output(struct excerpt *output)
-{
-    AUTO_BUFFER text = {0};
-    utf8_repair(excerpt_join(output), &text);
-    return json_stringn(buffer_text(&text), text.size);
-}
-
 static void reply_whole(struct request *request, json_t *outcome)
 {
     struct cell *cell = request->state;
-    json_object_set_new(outcome, "stdout", view_output(&cell->out));
-    json_object_set_new(outcome, "stderr", view_output(&cell->errors));
-    json_object_set_new(outcome, "stdout_dropped_bytes", json_of_number(cell->out.dropped));
-    json_object_set_new(outcome, "stderr_dropped_bytes", json_of_number(cell->errors.dropped));
+    capture_view_text(&cell->output, outcome);
     json_object_set_new(outcome, "results_dropped", json_of_number(cell->results_dropped));
     AUTO_BUFFER text = {0};
     json_write(outcome, &text);
@@ -226,8 +212,7 @@ static void handle_run(struct request *request)
     request_defer(request, release, cell);
     request->state = cell;
     request->use = USE_COMMAND;
-    cell->out.limit = settings.exec_output_kib * KIB;
-    cell->errors.limit = cell->out.limit;
+    cell->output = capture_new();
     struct error err;
     if (read_cell(request, cell, &err)) {
         with_guest(request, run);

@@ -64,9 +64,8 @@ static void send_output(struct job_feed *feed, struct job_output output)
     }
     struct bytes fresh = bytes_after(output.bytes, feed->offset - output.offset);
     feed->offset += fresh.size;
-    send_frame(feed, event_id(feed),
-               json_pack("{s:s, s:o}", "type", output.is_stderr ? "stderr" : "stdout",
-                         "data_base64", json_of_base64(fresh)));
+    const struct output_piece piece = {output.is_stderr, fresh, .end_offset = event_id(feed)};
+    feed->is_behind = !frame_send_output(feed->request, &piece);
 }
 
 static void close_feed(void *context, const struct error *err)

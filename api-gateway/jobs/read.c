@@ -5,10 +5,9 @@
 
 #include "cluster/cluster.h"
 #include "common/core/clock.h"
-#include "common/core/excerpt.h"
 #include "common/core/text.h"
-#include "common/host/settings.h"
 #include "jobs.h"
+#include "native/capture.h"
 #include "replay.h"
 #include "schemas/redis_keys.h"
 #include "web/claims.h"
@@ -31,16 +30,14 @@ struct reading {
     bool client_gone;
     json_t *view;
     struct replay replay;
-    struct excerpt out;
-    struct excerpt errors;
+    struct capture output;
 };
 
 static void release(void *context)
 {
     AUTO_FREE struct reading *reading = context;
     replay_close(&reading->replay);
-    excerpt_free(&reading->out);
-    excerpt_free(&reading->errors);
+    capture_free(&reading->output);
     json_decref(reading->view);
 }
 
@@ -94,7 +91,7 @@ static void fail(struct reading *reading, const struct error *err)
 static bool on_output(void *context, const struct job_output *output)
 {
     struct reading *reading = context;
-    excerpt_add(output->is_stderr ? &reading->errors : &reading->out, output->bytes);
+    capture_add(&reading->output, output->is_stderr, output->bytes);
     return true;
 }
 
@@ -105,14 +102,7 @@ static void on_output_end(void *context, const struct error *err)
         fail(reading, err);
         return;
     }
-    json_t *result = json_object_get(reading->view, "result");
-    json_object_set_new(result, "stdout_base64", json_of_base64(excerpt_join(&reading->out)));
-    json_object_set_new(result, "stderr_base64", json_of_base64(excerpt_join(&reading->errors)));
-    json_object_set_new(result, "stdout_dropped_bytes", json_of_number(reading->out.dropped));
-    json_object_set_new(result, "stderr_dropped_bytes", json_of_number(reading->errors.dropped));
-    if (reading->out.dropped > 0 || reading->errors.dropped > 0) {
-        json_object_set_new(result, "output_truncated", json_true());
-    }
+    capture_view_base64(&reading->output, json_object_get(reading->view, "result"));
     send_job(reading);
 }
 
@@ -147,8 +137,7 @@ void job_reply(struct request *request, const char *id, int status)
     struct reading *reading = reading_new(request, id, poll_job);
     reading->status = status;
     reading->replay = (struct replay){on_output, on_output_end, .context = reading};
-    reading->out.limit = settings.exec_output_kib * KIB;
-    reading->errors.limit = reading->out.limit;
+    reading->output = capture_new();
     poll_job(reading);
 }
 

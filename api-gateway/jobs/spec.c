@@ -5,6 +5,7 @@
 #include "common/core/text.h"
 #include "common/outbound/fetch.h"
 #include "files/rules.h"
+#include "native/command.h"
 #include "native/spec.h"
 #include "web/fields.h"
 

@@ -4,6 +4,7 @@
 #include "common/host/encoding.h"
 #include "common/http/inner.h"
 #include "network/document.h"
+#include "ports/names.h"
 #include "web/fields.h"
 #include "web/json.h"
 
@@ -130,6 +131,7 @@ void call_api(struct tool_call *call, const char *method, const char *path, json
         {"x-request-id", request->id},
         {"content-type", "application/json"},
         {"prefer", "wait"},
+        {"x-forwarded-proto", client_scheme(request->http)},
         {PROFILES_HEADER, call->scope->profiles},
     };
     AUTO_BUFFER text = {0};

@@ -6,12 +6,11 @@
  * only so many. */
 #include <signal.h>
 
+#include "capture.h"
 #include "cluster/follower.h"
-#include "common/core/excerpt.h"
-#include "common/host/settings.h"
+#include "command.h"
 #include "exec_input.h"
 #include "native.h"
-#include "spec.h"
 #include "views.h"
 #include "web/fields.h"
 #include "web/idempotency.h"
@@ -31,8 +30,7 @@ struct exec {
     struct follower *follower;
     struct buffer unsent;
     struct exec_input *input;
-    struct excerpt out;
-    struct excerpt errors;
+    struct capture output;
     bool started;
     bool client_gone;
     bool missed_output;
@@ -44,8 +42,7 @@ static void release(void *context)
     exec_input_close(exec->input);
     follower_close(exec->follower);
     buffer_free(&exec->unsent);
-    excerpt_free(&exec->out);
-    excerpt_free(&exec->errors);
+    capture_free(&exec->output);
 }
 
 static void kill_process(const struct exec *exec)
@@ -97,7 +94,7 @@ static void on_start(void *context, const struct process_info *process)
 static void on_output(void *context, const struct output_piece *piece)
 {
     struct exec *exec = context;
-    excerpt_add(piece->is_stderr ? &exec->errors : &exec->out, piece->bytes);
+    capture_add(&exec->output, piece->is_stderr, piece->bytes);
 }
 
 static void on_gap(void *context, uint64_t offset)
@@ -125,15 +122,11 @@ static void on_end(void *context, const struct process_exit *exit, const struct 
         fail(exec->request, err);
         return;
     }
-    bool is_truncated = exec->missed_output || exit->output_truncated || exec->out.dropped > 0 ||
-                        exec->errors.dropped > 0;
+    bool is_truncated = exec->missed_output || exit->output_truncated;
     json_t *result = json_pack("{s:s}", "process_id", exec->attach.process.id);
     view_add_exit(result, "status", exit);
-    json_object_set_new(result, "stdout_base64", json_of_base64(excerpt_join(&exec->out)));
-    json_object_set_new(result, "stderr_base64", json_of_base64(excerpt_join(&exec->errors)));
     json_object_set_new(result, "output_truncated", json_boolean(is_truncated));
-    json_object_set_new(result, "stdout_dropped_bytes", json_of_number(exec->out.dropped));
-    json_object_set_new(result, "stderr_dropped_bytes", json_of_number(exec->errors.dropped));
+    capture_view_base64(&exec->output, result);
     request_reply(exec->request, 200, result);
 }
 
@@ -166,8 +159,7 @@ static void handle_exec(struct request *request)
     request_defer(request, release, exec);
     request->state = exec;
     exec->request = request;
-    exec->out.limit = settings.exec_output_kib * KIB;
-    exec->errors.limit = exec->out.limit;
+    exec->output = capture_new();
     struct error err;
     if (!native_read_command(request, request->json, &exec->attach.command, &err) ||
         !field_base64(request->json, "stdin_base64", &exec->unsent, &err)) {

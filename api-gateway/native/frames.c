@@ -6,6 +6,7 @@
 #include "errors.h"
 #include "views.h"
 #include "web/json.h"
+#include "web/sse.h"
 
 const char *frame_type(const json_t *frame)
 {
@@ -71,22 +72,37 @@ json_t *frame_error(const char *code, const struct error *err, const char *sandb
     return frame;
 }
 
-const char *frame_output_type(const struct output_piece *piece)
+static const char *type_of(const struct output_piece *piece)
 {
     return piece->is_stderr ? "stderr" : "stdout";
 }
 
-struct bytes frame_output(const struct output_piece *piece, bool with_event_id)
+static void write_output(const struct output_piece *piece, bool with_event_id, struct buffer *out)
+{
+    buffer_append_text(out, "{\"type\":\"");
+    buffer_append_text(out, type_of(piece));
+    buffer_append_text(out, "\"");
+    if (piece->sequence != 0) {
+        buffer_printf(out, ",\"seq\":%" PRIu64, piece->sequence);
+    }
+    if (with_event_id) {
+        buffer_printf(out, ",\"event_id\":%" PRIu64, piece->end_offset);
+    }
+    buffer_append_text(out, ",\"data_base64\":\"");
+    base64_encode(piece->bytes, out);
+    buffer_append_text(out, "\"}");
+}
+
+bool frame_send_output(struct request *request, const struct output_piece *piece)
+{
+    write_output(piece, false, sse_begin_event(type_of(piece), piece->end_offset));
+    return sse_send_event(request);
+}
+
+struct bytes frame_output(const struct output_piece *piece)
 {
     static struct buffer frame;
     buffer_consume(&frame, frame.size);
-    buffer_printf(&frame, "{\"type\":\"%s\",\"seq\":%" PRIu64, frame_output_type(piece),
-                  piece->sequence);
-    if (with_event_id) {
-        buffer_printf(&frame, ",\"event_id\":%" PRIu64, piece->end_offset);
-    }
-    buffer_append_text(&frame, ",\"data_base64\":\"");
-    base64_encode(piece->bytes, &frame);
-    buffer_append_text(&frame, "\"}");
+    write_output(piece, true, &frame);
     return buffer_bytes(&frame);
 }

@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "cluster/follower.h"
+#include "web/request.h"
 
 const char *frame_type(const json_t *frame);
 
@@ -16,7 +17,10 @@ json_t *frame_closed(const char *reason);
 /* `code` may be NULL, for the one that fits the error. So may `sandbox_id`. */
 json_t *frame_error(const char *code, const struct error *err, const char *sandbox_id);
 
-const char *frame_output_type(const struct output_piece *piece);
+/* All output passes here, so these two write without jansson. The event's id is the piece's
+ * end_offset, and a sequence of 0 is left out. */
 
-/* Written without jansson, as all output passes here. It lasts until the next call. */
-struct bytes frame_output(const struct output_piece *piece, bool with_event_id);
+/* Over SSE. Returns false when the client is behind. */
+bool frame_send_output(struct request *request, const struct output_piece *piece);
+/* For a WebSocket. It lasts until the next call. */
+struct bytes frame_output(const struct output_piece *piece);

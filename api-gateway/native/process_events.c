@@ -42,8 +42,7 @@ static void on_start(void *context, const struct process_info *process)
 static void on_output(void *context, const struct output_piece *piece)
 {
     struct process_feed *feed = context;
-    if (!sse_send(feed->request, frame_output_type(piece), piece->end_offset,
-                  frame_output(piece, false))) {
+    if (!frame_send_output(feed->request, piece)) {
         follower_pause(feed->follower);
     }
 }

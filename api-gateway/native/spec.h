@@ -1,5 +1,5 @@
-/* Reads what native requests ask for. Results are checked against cluster/rules.h, and borrow from
- * the JSON and the request. */
+/* Reads what native requests ask of a sandbox. Results are checked against cluster/rules.h, and
+ * borrow from the JSON and the request. */
 #pragma once
 
 #include "web/request.h"
@@ -11,17 +11,6 @@ bool native_read_spec(struct request *request, const json_t *body, struct sandbo
 /* The fields of a PATCH. */
 bool native_read_patch(struct request *request, const json_t *body, struct operate_request *order,
                        struct error *err);
-
-/* The fields of a command. */
-bool native_read_command(struct request *request, const json_t *body, struct command *command,
-                         struct error *err);
-
-/* The fields of a terminal session. */
-bool native_read_terminal(struct request *request, const json_t *body, struct command *command,
-                          struct error *err);
-
-/* The fields `cols` and `rows`. */
-bool native_read_terminal_size(const json_t *object, struct terminal_size *size, struct error *err);
 
 /* A duration of whole seconds, for a sandbox's deadline. */
 bool native_read_timeout(const json_t *body, const char *field, uint64_t *timeout_ms,

@@ -105,24 +105,23 @@ bool attachment_send_binary(struct attachment *attachment, struct bytes bytes)
     return send_message(attachment, bytes, true);
 }
 
-bool attachment_send_text(struct attachment *attachment, const char *type, uint64_t event_id,
-                          struct bytes frame)
+bool attachment_send_output(struct attachment *attachment, const struct output_piece *piece)
 {
-    if (attachment->socket != NULL) {
-        return send_message(attachment, frame, false);
-    }
-    return sse_send(attachment->request, type, event_id, frame);
+    return attachment->socket == NULL ? frame_send_output(attachment->request, piece)
+                                      : send_message(attachment, frame_output(piece), false);
 }
 
 bool attachment_send(struct attachment *attachment, uint64_t event_id, json_t *frame)
 {
-    json_auto_t *kept = json_incref(frame);
-    if (attachment->socket != NULL && event_id != SSE_NO_ID) {
+    if (attachment->socket == NULL) {
+        return sse_send_json(attachment->request, frame_type(frame), event_id, frame);
+    }
+    if (event_id != SSE_NO_ID) {
         json_object_set_new(frame, "event_id", json_of_number(event_id));
     }
     AUTO_BUFFER text = {0};
     json_write(frame, &text);
-    return attachment_send_text(attachment, frame_type(kept), event_id, buffer_bytes(&text));
+    return send_message(attachment, buffer_bytes(&text), false);
 }
 
 void attachment_begin(struct attachment *attachment)

@@ -5,6 +5,7 @@
  * or its session was revoked. The kind's `close` runs then, and the attachment is freed. */
 #pragma once
 
+#include "cluster/follower.h"
 #include "kinds.h"
 #include "store.h"
 #include "tokens.h"
@@ -41,10 +42,9 @@ struct attachment {
 void attachment_begin(struct attachment *attachment);
 
 /* These return false when the client is behind: stop your source until on_drain. `event_id` may be
- * SSE_NO_ID. The first takes the reference to `frame`; the second takes a frame already written. */
+ * SSE_NO_ID. The first takes the reference to `frame`. */
 bool attachment_send(struct attachment *attachment, uint64_t event_id, json_t *frame);
-bool attachment_send_text(struct attachment *attachment, const char *type, uint64_t event_id,
-                          struct bytes frame);
+bool attachment_send_output(struct attachment *attachment, const struct output_piece *piece);
 bool attachment_send_binary(struct attachment *attachment, struct bytes bytes);
 
 /* Answers a client's frame by its `seq`: with `type`, or with an `error` that ends nothing. */

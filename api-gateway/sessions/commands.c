@@ -1,7 +1,7 @@
 /* The calls that make a session for a process. It starts when a client first attaches. */
 #include "admission.h"
+#include "native/command.h"
 #include "native/native.h"
-#include "native/spec.h"
 #include "sessions.h"
 #include "web/json.h"
 #include "web/sse.h"

@@ -2,8 +2,8 @@
  * id is the offset in its output that follows the event. */
 #include "cluster/rules.h"
 #include "common/core/text.h"
+#include "native/command.h"
 #include "native/frames.h"
-#include "native/spec.h"
 #include "process_input.h"
 #include "web/fields.h"
 #include "web/json.h"
@@ -42,8 +42,7 @@ static void on_output(void *context, const struct output_piece *piece)
 {
     struct attachment *attachment = context;
     struct process_driver *driver = attachment->state;
-    if (!attachment_send_text(attachment, frame_output_type(piece), piece->end_offset,
-                              frame_output(piece, attachment->socket != NULL))) {
+    if (!attachment_send_output(attachment, piece)) {
         follower_pause(driver->follower);
     }
 }

@@ -38,24 +38,28 @@ void sse_start(struct request *request, int status)
     timer_repeat(request_timer(request, keep_alive, request), KEEP_ALIVE_MS);
 }
 
-bool sse_send(struct request *request, const char *name, uint64_t id, struct bytes data)
+/* Reused, as output streams through here. */
+static struct buffer event;
+
+struct buffer *sse_begin_event(const char *name, uint64_t id)
 {
-    static struct buffer event; /* reused, as output streams through here */
     buffer_consume(&event, event.size);
-    buffer_printf(&event, "event: %s\n", name);
-    if (id != SSE_NO_ID) {
-        buffer_printf(&event, "id: %" PRIu64 "\n", id);
+    if (id == SSE_NO_ID) {
+        buffer_printf(&event, "event: %s\ndata: ", name);
+    } else {
+        buffer_printf(&event, "event: %s\nid: %" PRIu64 "\ndata: ", name, id);
     }
-    buffer_append_text(&event, "data: ");
-    buffer_append(&event, data);
+    return &event;
+}
+
+bool sse_send_event(struct request *request)
+{
     buffer_append_text(&event, "\n\n");
     return http_write(request->exchange, buffer_bytes(&event));
 }
 
 bool sse_send_json(struct request *request, const char *name, uint64_t id, json_t *data)
 {
-    AUTO_BUFFER text = {0};
-    json_auto_t *kept = data; /* `name` may point into it */
-    json_write(json_incref(kept), &text);
-    return sse_send(request, name, id, buffer_bytes(&text));
+    json_write(data, sse_begin_event(name, id));
+    return sse_send_event(request);
 }
