@@ -1,5 +1,7 @@
 #include "answer.h"
 
+#include <string.h>
+
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "server.h"
@@ -33,6 +35,16 @@ int64_t answer_number(const json_t *object, const char *key)
 bool answer_is(const json_t *object, const char *key, const char *text)
 {
     return text_equal(answer_text(object, key), text);
+}
+
+void answer_join(const json_t *object, const char *key, const char *separator, struct buffer *out)
+{
+    size_t index = 0;
+    const json_t *item = NULL;
+    json_array_foreach(json_object_get(object, key), index, item) {
+        buffer_printf(out, "%s%s", out->size > 0 ? separator : "",
+                      json_is_string(item) ? json_string_value(item) : "");
+    }
 }
 
 static const char *detail_of(const json_t *envelope, const char *key)
@@ -91,8 +103,9 @@ bool answer_failure(const json_t *envelope, struct error *err)
 {
     enum error_code code = code_of(envelope);
     const char *state = detail_of(envelope, "state");
-    if (code == ERR_NOT_RUNNING && !text_is_empty(detail_of(envelope, "wake"))) {
-        error_set(err, code, "the sandbox is %s: wake it with `warren wake`", state);
+    const char *verb = text_after(strrchr(detail_of(envelope, "wake"), ':'), ":");
+    if (code == ERR_NOT_RUNNING && verb != NULL) {
+        error_set(err, code, "the sandbox is %s: %s it with `warren %s`", state, verb, verb);
     } else {
         error_set(err, code, "%s", answer_text(envelope, "message"));
     }

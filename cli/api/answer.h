@@ -13,6 +13,9 @@ const char *answer_text(const json_t *object, const char *key);
 int64_t answer_number(const json_t *object, const char *key);
 bool answer_is(const json_t *object, const char *key, const char *text);
 
+/* Appends an array's strings, with a separator before each unless `out` is still empty. */
+void answer_join(const json_t *object, const char *key, const char *separator, struct buffer *out);
+
 /* Each of these fills `err` and returns false. */
 
 /* From `{code, message, retryable, details}`. */

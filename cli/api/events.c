@@ -1,5 +1,8 @@
 #include "events.h"
 
+#include "bulk.h"
+#include "common/core/memory.h"
+#include "common/core/text.h"
 #include <string.h>
 
 enum {
@@ -63,4 +66,22 @@ void event_parser_reset(struct event_parser *parser)
     buffer_free(&parser->line);
     buffer_free(&parser->data);
     buffer_free(&parser->id);
+}
+
+bool events_read(const char *path, const char *last_id, event_fn on_event, void *context,
+                 const bool *is_over, struct error *err)
+{
+    AUTO_FREE char *position = last_id == NULL ? NULL : text_format("Last-Event-ID: %s", last_id);
+    const char *headers[] = {"Accept: text/event-stream", position, NULL};
+    AUTO_BULK *bulk = bulk_open(&(struct request){"GET", path, .headers = headers});
+    struct event_parser parser = {.on_event = on_event, .context = context};
+    struct bytes bytes = NO_BYTES;
+    bool is_sound = true;
+    while (is_sound && !*is_over) {
+        is_sound = bulk_read(bulk, &bytes, err) &&
+                   (bytes.size > 0 || error_set(err, ERR_DISCONNECTED, "the stream broke off")) &&
+                   event_parser_feed(&parser, bytes, err);
+    }
+    event_parser_reset(&parser);
+    return is_sound;
 }

@@ -1,4 +1,4 @@
-/* Splits a stream of server-sent events, however it is cut into pieces. */
+/* Reads a stream of server-sent events, however it is cut into pieces. */
 #pragma once
 
 #include "common/core/buffer.h"
@@ -19,3 +19,8 @@ bool event_parser_feed(struct event_parser *parser, struct bytes bytes, struct e
 
 /* Drops any unfinished event, and leaves the parser ready for another stream. */
 void event_parser_reset(struct event_parser *parser);
+
+/* Gets the stream at `path`, from after `last_id` unless that is NULL, until the callback sets
+ * `*is_over`. A stream that ends before that is ERR_DISCONNECTED. */
+bool events_read(const char *path, const char *last_id, event_fn on_event, void *context,
+                 const bool *is_over, struct error *err);

@@ -88,6 +88,7 @@ static bool add_tree(struct draft *draft, const char *folder, const char *under,
         const char *path = entry->fts_level == 0 ? "" : entry->fts_path + strlen(top) + 1;
         added = add_entry(draft, entry, root, path, under, err);
     }
+    added = added && (errno == 0 || error_system(err, errno, "cannot read %s", folder));
     fts_close(walk);
     return added;
 }

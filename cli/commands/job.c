@@ -37,12 +37,8 @@ static void add_filter(struct buffer *path, const char *prefix, struct bytes nam
 static void add_row(struct table *table, const json_t *job)
 {
     const json_t *result = json_object_get(job, "result");
-    const json_t *words = json_object_get(job, "command");
     AUTO_BUFFER command = {0};
-    for (size_t i = 0; i < json_array_size(words); i++) {
-        buffer_printf(&command, "%s%s", i == 0 ? "" : " ",
-                      json_string_value(json_array_get(words, i)));
-    }
+    answer_join(job, "command", " ", &command);
     table_add(table, "%s", answer_text(job, "id"));
     table_add(table, "%s", answer_text(job, "state"));
     if (json_is_object(result)) {

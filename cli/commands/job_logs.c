@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "api/answer.h"
-#include "api/bulk.h"
 #include "api/events.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
@@ -58,23 +57,7 @@ static void on_event(void *context, struct bytes data, const char *id)
         log->has_ended = answer_is(frame, "type", "job");
         show(log, frame);
     }
-}
-
-static bool read_stream(const char *path, struct log *log, struct error *err)
-{
-    AUTO_FREE char *position = text_format("Last-Event-ID: %s", log->last_id);
-    const char *headers[] = {position, NULL};
-    AUTO_BULK *bulk = bulk_open(&(struct request){"GET", path, .headers = headers});
-    struct event_parser parser = {.on_event = on_event, .context = log};
-    struct bytes bytes = NO_BYTES;
-    bool is_sound = true;
-    while (is_sound && !log->has_ended && log->failure.code == 0) {
-        is_sound = bulk_read(bulk, &bytes, err) &&
-                   (bytes.size > 0 || error_set(err, ERR_DISCONNECTED, "the output broke off")) &&
-                   event_parser_feed(&parser, bytes, err);
-    }
-    event_parser_reset(&parser);
-    return is_sound;
+    log->has_ended |= log->failure.code != 0;
 }
 
 static int print_logs(const struct arguments *arguments)
@@ -84,7 +67,7 @@ static int print_logs(const struct arguments *arguments)
                  flag_given(arguments, "follow") ? "/events" : "/events?follow=false");
     struct log log = {.last_id = "0"};
     struct error err;
-    while (!read_stream(path, &log, &err)) {
+    while (!events_read(path, log.last_id, on_event, &log, &log.has_ended, &err)) {
         if (!error_kind_of(err.code)->retryable || log.reconnects_left-- == 0 ||
             !wait_for(RECONNECT_PAUSE_MS, &err)) {
             return report_failure(&err);

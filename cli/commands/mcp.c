@@ -3,6 +3,7 @@
 #include "command.h"
 #include "common/core/memory.h"
 #include "mcp/bridge.h"
+#include "policy_body.h"
 #include "terminal/report.h"
 
 static int serve(const struct arguments *arguments)
@@ -30,6 +31,6 @@ const struct command_definition mcp_command = {
     .summary = "Give a model sandboxes, as an MCP server on stdin and stdout",
     .details = "The flags describe every sandbox that the model makes, and it cannot change them.\n"
                "Here the template is by default code-interpreter-v1, and the idle timeout 1h.",
-    .syntax = {{sandbox_flags, env_flags, mcp_flags}},
+    .syntax = {{sandbox_flags, rule_flags, network_flags, env_flags, mcp_flags}},
     .run = serve,
 };

@@ -66,12 +66,8 @@ static void print_table(const json_t *processes)
     size_t index = 0;
     const json_t *process = NULL;
     json_array_foreach(processes, index, process) {
-        const json_t *words = json_object_get(process, "command");
         AUTO_BUFFER line = {0};
-        for (size_t i = 0; i < json_array_size(words); i++) {
-            const char *word = json_string_value(json_array_get(words, i));
-            buffer_printf(&line, "%s%s", i == 0 ? "" : " ", word == NULL ? "" : word);
-        }
+        answer_join(process, "command", " ", &line);
         table_add(table, "%s", answer_text(process, "process_id"));
         table_add(table, "%" PRId64, answer_number(process, "pid"));
         table_add(table, "%s", answer_text(process, "user"));

@@ -95,11 +95,7 @@ static int remove_secret(const struct arguments *arguments)
 static void add_row(struct table *table, const json_t *secret)
 {
     AUTO_BUFFER cell = {0};
-    const json_t *hosts = json_object_get(secret, "hosts");
-    for (size_t i = 0; i < json_array_size(hosts); i++) {
-        const char *host = json_string_value(json_array_get(hosts, i));
-        buffer_printf(&cell, "%s%s", i > 0 ? "," : "", host != NULL ? host : "");
-    }
+    answer_join(secret, "hosts", ",", &cell);
     table_add(table, "%s", answer_text(secret, "name"));
     table_add(table, "%" PRId64, answer_number(secret, "version"));
     table_add(table, "%s", cell.size > 0 ? buffer_text(&cell) : "any");

@@ -35,15 +35,6 @@ static json_t *call_template(const char *method, const char *reference, const ch
     return call_wait(&(struct call_options){.method = method, .path = path, .body = body}, err);
 }
 
-static void add_tags(struct buffer *out, const json_t *variant)
-{
-    const json_t *tags = json_object_get(variant, "tags");
-    for (size_t i = 0; i < json_array_size(tags); i++) {
-        const char *tag = json_string_value(json_array_get(tags, i));
-        buffer_printf(out, "%s%s", out->size > 0 ? "," : "", tag == NULL ? "" : tag);
-    }
-}
-
 static void add_shape(struct table *table, const json_t *item)
 {
     const json_t *resources = json_object_get(item, "resources");
@@ -67,7 +58,7 @@ static void add_template(struct table *table, const json_t *template)
     size_t count = json_is_true(json_object_get(template, "stock")) ? 1 : json_array_size(variants);
     AUTO_BUFFER tags = {0};
     for (size_t i = 0; i < count; i++) {
-        add_tags(&tags, json_array_get(variants, i));
+        answer_join(json_array_get(variants, i), "tags", ",", &tags);
     }
     table_add(table, "%s", answer_text(template, "name"));
     table_add(table, "%s", buffer_text(&tags));
@@ -95,7 +86,7 @@ static int show_versions(const json_t *template, const struct error *err)
     const json_t *variants = json_object_get(template, "variants");
     for (size_t i = 0; i < json_array_size(variants); i++) {
         AUTO_BUFFER tags = {0};
-        add_tags(&tags, json_array_get(variants, i));
+        answer_join(json_array_get(variants, i), "tags", ",", &tags);
         table_add(table, "%s", buffer_text(&tags));
         add_variant(table, json_array_get(variants, i));
     }

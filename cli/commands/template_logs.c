@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "api/answer.h"
-#include "api/bulk.h"
 #include "api/call.h"
 #include "api/events.h"
 #include "common/core/clock.h"
@@ -26,6 +25,7 @@ struct following {
     FILE *out;
     int64_t last_id;
     json_t *build; /* once it has ended */
+    bool has_ended;
 };
 
 static void on_event(void *context, struct bytes data, const char *id)
@@ -35,6 +35,7 @@ static void on_event(void *context, struct bytes data, const char *id)
     if (text_is_empty(id)) {
         json_decref(following->build);
         following->build = json_incref(event);
+        following->has_ended = event != NULL;
         return;
     }
     following->last_id = answer_number(event, "id");
@@ -52,25 +53,7 @@ static void on_event(void *context, struct bytes data, const char *id)
 static bool read_events(const char *id, struct following *following, struct error *err)
 {
     AUTO_FREE char *path = text_format("/v1/builds/%s/logs?after=%" PRId64, id, following->last_id);
-    AUTO_BULK *bulk = bulk_open(&(struct request){
-        .method = "GET",
-        .path = path,
-        .headers = (const char *[]){"Accept: text/event-stream", NULL},
-    });
-    __attribute__((cleanup(event_parser_reset))) struct event_parser parser = {
-        .on_event = on_event,
-        .context = following,
-    };
-    struct bytes bytes;
-    while (following->build == NULL) {
-        if (!bulk_read(bulk, &bytes, err) || !event_parser_feed(&parser, bytes, err)) {
-            return following->build != NULL;
-        }
-        if (bytes.size == 0) {
-            return error_set(err, ERR_DISCONNECTED, "the build's log broke off");
-        }
-    }
-    return true;
+    return events_read(path, NULL, on_event, following, &following->has_ended, err);
 }
 
 json_t *build_follow(const char *id, FILE *out, struct error *err)

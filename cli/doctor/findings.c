@@ -3,7 +3,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 
-const char *level_name(enum level level)
+static const char *level_name(enum level level)
 {
     static const char *const names[LEVEL_COUNT] = {"ok", "advice", "warning", "failure"};
     return names[level];

@@ -18,8 +18,6 @@ struct findings {
     size_t counts[LEVEL_COUNT];
 };
 
-const char *level_name(enum level level);
-
 PRINTF_LIKE(3)
 void findings_pass(struct findings *findings, const char *check, const char *format, ...);
 

@@ -72,6 +72,11 @@ static void refusals_keep_their_meaning(void **state)
                      ERR_NO_PROGRAM);
     assert_int_equal(refusal_of(503, "{\"code\":\"new\",\"message\":\"m\",\"retryable\":true}"),
                      ERR_NOT_READY);
+    refusal_of(409, "{\"code\":\"conflict\",\"message\":\"m\",\"details\":["
+                    "{\"key\":\"reason\",\"value\":\"sandbox_not_running\"},"
+                    "{\"key\":\"state\",\"value\":\"stopped\"},"
+                    "{\"key\":\"wake\",\"value\":\"POST /v1/sandboxes/x:start\"}]}");
+    assert_string_equal(err.message, "the sandbox is stopped: start it with `warren start`");
     assert_int_equal(refusal_of(502, "<html>"), ERR_NOT_READY);
     assert_int_equal(refusal_of(404, "<html>"), ERR_PROTOCOL);
     assert_contains(err.message, "is it a Warren server?");
