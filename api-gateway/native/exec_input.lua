@@ -15,6 +15,7 @@ local now = time[1] * 1000 + math.floor(time[2] / 1000)
 if sender ~= '' and sender ~= name then
   return now < tonumber(lease_end) and 'taken' or 'broken'
 end
+redis.call('PEXPIRE', key, 1000, 'NX') -- an empty write, after which a full Redis takes the next
 redis.call('HSET', key, 'sender', lease_ms > 0 and name or 'done',
   'lease_end', string.format('%d', now + lease_ms))
 return 'ours'

@@ -143,4 +143,9 @@ function actions.leave_seat(uuid, holder)
     return redis.call('GET', seat_prefix .. uuid) == holder and redis.call('DEL', seat_prefix .. uuid)
 end
 
+-- At its memory limit, Redis still lets a script write once it has begun to, so this empty write
+-- keeps existing sessions usable and revocable.
+if action ~= 'create' and action ~= 'get' and action ~= 'list' then
+  redis.call('DEL', session_prefix)
+end
 return actions[action](unpack(ARGV, 5))

@@ -74,6 +74,13 @@ static void on_claimed(void *context, const redisReply *reply, const struct erro
     request->next(request);
 }
 
+/* Such a request must work when Redis is full, as it is the way out. */
+static bool ends_something(const struct route *route)
+{
+    return text_equal(route->method, "DELETE") ||
+           text_equal(strrchr(route->pattern, ':'), ":cancel");
+}
+
 void with_idempotency(struct request *request, step_fn next)
 {
     const char *key = request_header(request, "idempotency-key");
@@ -97,6 +104,7 @@ void with_idempotency(struct request *request, step_fn next)
     redis_add(&arguments, fingerprint.hex);
     redis_add(&arguments, request->idempotency->uuid.text);
     redis_add_number(&arguments, RETENTION_MS);
+    redis_add_number(&arguments, ends_something(request->route));
     request->next = next;
     redis_eval(cluster.redis, idempotency_claim_lua, 1, &arguments, on_claimed, request);
 }

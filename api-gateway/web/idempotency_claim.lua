@@ -3,6 +3,12 @@
 local key = KEYS[1]
 local fingerprint, uuid, retention_ms = ARGV[1], ARGV[2], tonumber(ARGV[3])
 
+-- At its memory limit, Redis still lets a script write once it has begun to. This changes nothing.
+local may_pass_limit = ARGV[4] == '1'
+if may_pass_limit then
+  redis.call('PEXPIRE', key, retention_ms, 'NX')
+end
+
 local bound = redis.call('HMGET', key, 'fingerprint', 'uuid')
 if not bound[1] then
     redis.call('HSET', key, 'fingerprint', fingerprint, 'uuid', uuid, 'claims', 1, 'sender', '')
