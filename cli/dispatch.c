@@ -24,7 +24,8 @@ static const struct command_definition *const commands[] = {
 const struct command_definition root_command = {
     .name = "warren",
     .summary = "Run code in microVM sandboxes",
-    .details = "Start a server with `warren up`. Then, in another terminal:\n"
+    .details = "Start a server on this machine, and run a command in a sandbox:\n"
+               "  warren up --detach\n"
                "  warren run -- python3 -c 'print(6 * 7)'\n\n"
                "A SANDBOX is a name, an id, or the start of an id. To use a server elsewhere,\n"
                "set WARREN_URL and WARREN_API_KEY.",
@@ -88,6 +89,7 @@ static int print_help(struct invocation *invocation)
 static bool descend(struct invocation *invocation, const char *name, struct error *err)
 {
     struct spelling spelling = {.typed = name};
+    AUTO_BUFFER choices = {0};
     for (const struct command_definition *const *sub = invocation->command->subcommands; *sub;
          sub++) {
         if (text_equal((*sub)->name, name) || ((*sub)->alias && text_equal((*sub)->alias, name))) {
@@ -96,12 +98,17 @@ static bool descend(struct invocation *invocation, const char *name, struct erro
             return true;
         }
         spelling_offer(&spelling, (*sub)->name);
+        buffer_printf(&choices, "%s%s", choices.size > 0 ? ", " : "", (*sub)->name);
     }
     if (spelling.nearest != NULL) {
         return error_set(err, ERR_INVALID, "unknown command `%s`: did you mean `%s`?", name,
                          spelling.nearest);
     }
-    return error_set(err, ERR_INVALID, "unknown command `%s`", name);
+    if (invocation->command == &root_command) {
+        return error_set(err, ERR_INVALID, "unknown command `%s`", name);
+    }
+    return error_set(err, ERR_INVALID, "unknown command `%s`: choose one of %s", name,
+                     buffer_text(&choices));
 }
 
 static int refuse(struct invocation *invocation, struct error *err)

@@ -122,7 +122,7 @@ static bool create_child(const struct sandbox_record *parent, const struct fork_
     struct digest secret = digest_random();
     spec.env.items = env;
     spec.secret = secret.hex;
-    spec.name = NULL;
+    spec.name = wish->name;
     if (options->child_timeout_ms != 0) {
         spec.deadline.timeout_ms = options->child_timeout_ms;
     }

@@ -140,8 +140,7 @@ static json_t *await_operation(const json_t *accepted, const char *activity, str
     return succeeded ? json_incref(operation) : NULL;
 }
 
-/* The API lets sandboxes share a name, but here it would then stand for neither. */
-static bool check_name_is_free(const char *name, struct error *err)
+bool sandbox_check_name_is_free(const char *name, struct error *err)
 {
     if (text_is_empty(name)) {
         return true;
@@ -155,7 +154,7 @@ static bool check_name_is_free(const char *name, struct error *err)
 
 bool sandbox_create(const json_t *specification, struct id *id, struct error *err)
 {
-    if (!check_name_is_free(answer_text(specification, "name"), err)) {
+    if (!sandbox_check_name_is_free(answer_text(specification, "name"), err)) {
         return false;
     }
     struct call_options options = {

@@ -14,6 +14,9 @@ bool sandbox_pick(const json_t *sandboxes, const char *reference, struct id *id,
 
 json_t *sandbox_get(const struct id *id, struct error *err);
 
+/* The API lets sandboxes share a name, but here it would then stand for neither. */
+bool sandbox_check_name_is_free(const char *name, struct error *err);
+
 /* Waits until it runs. A failure or an interrupt leaves no sandbox behind. */
 bool sandbox_create(const json_t *specification, struct id *id, struct error *err);
 

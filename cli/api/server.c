@@ -7,6 +7,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/file.h"
+#include "up/owner.h"
 #include "up/paths.h"
 
 enum {
@@ -121,6 +122,14 @@ static bool fits_in_header(const char *key)
     return strlen(key) <= KEY_MAX;
 }
 
+/* The first start builds an image, which takes minutes. */
+static bool local_server_is_starting(void)
+{
+    struct error ignored;
+    AUTO_FREE char *data_dir = path_of_setting(getenv("WARREN_DATA_DIR"), USUAL_DATA_DIR, &ignored);
+    return data_dir != NULL && owner_find(data_dir) != 0;
+}
+
 bool server_find(const char *url_flag, struct server *found, struct error *err)
 {
     *found = (struct server){0};
@@ -137,10 +146,13 @@ bool server_find(const char *url_flag, struct server *found, struct error *err)
     } else {
         discover(found, state_home, "warren/env");
     }
-    discover(found, getenv("HOME"), ".local/share/warren/env");
+    discover(found, getenv("HOME"), USUAL_DATA_DIR "/env");
     discover(found, SYSTEM_DATA_DIR, "env");
 
-    if (found->url == NULL && access(SYSTEM_DATA_DIR "/env", F_OK) == 0) {
+    if (found->url == NULL && local_server_is_starting()) {
+        error_set(err, ERR_UNAVAILABLE,
+                  "`warren up` is not serving yet: wait until it prints \"Warren is ready\"");
+    } else if (found->url == NULL && access(SYSTEM_DATA_DIR "/env", F_OK) == 0) {
         error_set(err, ERR_UNAUTHORIZED,
                   "only root can read this host's key in " SYSTEM_DATA_DIR
                   "/env: use sudo, or set WARREN_URL and WARREN_API_KEY");

@@ -7,6 +7,7 @@
 #include "common/core/text.h"
 #include "policy_body.h"
 #include "syntax/values.h"
+#include "terminal/report.h"
 
 static const char default_template[] = "base";
 
@@ -46,18 +47,39 @@ bool body_set_text(json_t *body, const char *key, const struct arguments *argume
            fail_as_not_text(flag, value, err);
 }
 
-static bool set_size(json_t *resources, const char *key, const struct arguments *arguments,
-                     const char *flag, struct error *err)
+struct size_flag {
+    const char *name;
+    const char *field;
+    uint64_t min_mib;
+    uint64_t max_mib;
+};
+
+static const struct size_flag memory_flag = {"memory", "memory_mib", MEMORY_MIB_MIN,
+                                             MEMORY_MIB_MAX};
+static const struct size_flag disk_flag = {"disk", "disk_mib", 1, DISK_MIB_MAX};
+
+static bool set_size(json_t *resources, const struct size_flag *flag,
+                     const struct arguments *arguments, struct error *err)
 {
-    const char *value = flag_value(arguments, flag);
+    const char *value = flag_value(arguments, flag->name);
     uint64_t mebibytes = 0;
     if (value == NULL) {
         return true;
     }
     if (!value_mebibytes(value, &mebibytes, err)) {
-        return error_wrap(err, "--%s", flag);
+        return error_wrap(err, "--%s", flag->name);
     }
-    json_object_set_new(resources, key, json_integer((json_int_t)mebibytes));
+    if (mebibytes < flag->min_mib || mebibytes > flag->max_mib) {
+        return error_set(err, ERR_INVALID,
+                         "--%s: `%s` is %" PRIu64 " MiB, and it must be from %" PRIu64
+                         "m to %" PRIu64 "g",
+                         flag->name, value, mebibytes, flag->min_mib, flag->max_mib / KIB);
+    }
+    if (flag == &disk_flag && mebibytes < DISK_MIB_MIN && !report_wants_json()) {
+        report_note("--disk: `%s` is %" PRIu64 " MiB, so the disk gets the smallest size, %d MiB",
+                    value, mebibytes, DISK_MIB_MIN);
+    }
+    json_object_set_new(resources, flag->field, json_integer((json_int_t)mebibytes));
     return true;
 }
 
@@ -135,8 +157,7 @@ bool body_set_shape(json_t *body, const struct arguments *arguments, struct erro
 {
     json_t *resources = json_object();
     json_object_set_new(body, "resources", resources);
-    return set_cpus(resources, arguments, err) &&
-           set_size(resources, "memory_mib", arguments, "memory", err);
+    return set_cpus(resources, arguments, err) && set_size(resources, &memory_flag, arguments, err);
 }
 
 json_t *sandbox_body(const struct arguments *arguments, const char *default_idle_timeout,
@@ -149,9 +170,8 @@ json_t *sandbox_body(const struct arguments *arguments, const char *default_idle
     bool is_valid =
         body_set_text(body, "template", arguments, "template", err) &&
         body_set_text(body, "name", arguments, "name", err) &&
-        set_cpus(resources, arguments, err) &&
-        set_size(resources, "memory_mib", arguments, "memory", err) &&
-        set_size(resources, "disk_mib", arguments, "disk", err) &&
+        set_cpus(resources, arguments, err) && set_size(resources, &memory_flag, arguments, err) &&
+        set_size(resources, &disk_flag, arguments, err) &&
         body_set_pairs(body, "env", arguments, "env", err) &&
         body_set_pairs(body, "metadata", arguments, "metadata", err) &&
         set_idle_timeout(body, idle_timeout ? idle_timeout : default_idle_timeout, err) &&

@@ -14,7 +14,9 @@ static bool transfer(struct copy *copy, const struct place *from, const struct p
         return error_set(err, ERR_INVALID, "a path is empty");
     }
     if ((from->sandbox == NULL) == (to->sandbox == NULL)) {
-        return error_set(err, ERR_INVALID, "exactly one side must have the form SANDBOX:PATH");
+        return error_set(
+            err, ERR_INVALID,
+            "exactly one side must have the form SANDBOX:PATH, or SANDBOX: for its home folder");
     }
     if (to->sandbox != NULL) {
         return sandbox_find(to->sandbox, &copy->sandbox, err) &&

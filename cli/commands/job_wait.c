@@ -71,6 +71,22 @@ static bool take_round(const json_t *ids, struct tally *tallies, struct tally *s
     return true;
 }
 
+static void hint_at_failure(const json_t *ids, const struct tally *tallies)
+{
+    for (size_t i = 0; i < json_array_size(ids) && !report_wants_json(); i++) {
+        const char *id = json_string_value(json_array_get(ids, i));
+        if (tallies[i].of[JOB_FAILED] == 0) {
+            continue;
+        }
+        if (job_id_is_batch(id)) {
+            report_note("to list the failures: warren job ls --state failed --batch %s", id);
+        } else {
+            report_note("to see why, use `warren job logs` or `warren job inspect` on %s", id);
+        }
+        return;
+    }
+}
+
 int job_wait_for(const json_t *ids)
 {
     AUTO_FREE struct tally *tallies = NEW_ARRAY(struct tally, json_array_size(ids));
@@ -99,6 +115,7 @@ int job_wait_for(const json_t *ids)
         text_format("%" PRId64 " succeeded, %" PRId64 " failed, %" PRId64 " canceled",
                     sum.of[JOB_SUCCEEDED], sum.of[JOB_FAILED], sum.of[JOB_CANCELED]);
     report_result(counts, line);
+    hint_at_failure(ids, tallies);
     return sum.of[JOB_FAILED] + sum.of[JOB_CANCELED] > 0 ? 1 : 0;
 }
 

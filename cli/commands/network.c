@@ -46,19 +46,60 @@ static int show_policy(const struct arguments *arguments)
     return show_document(path);
 }
 
+static int replace_policy(const struct id *id, json_t *policy)
+{
+    struct error err;
+    json_auto_t *body =
+        json_pack("{s:{s:s, s:O}}", "network_policy", "mode", "set", "policy", policy);
+    if (!sandbox_update(id, body, &err)) {
+        return report_failure(&err);
+    }
+    report_result(policy, id->text);
+    return report_finish();
+}
+
 static int set_policy(const struct arguments *arguments)
 {
     struct error err;
     struct id id;
     json_auto_t *policy = policy_body(arguments, &err);
-    json_auto_t *body =
-        json_pack("{s:{s:s, s:O}}", "network_policy", "mode", "set", "policy", policy);
-    if (policy == NULL || !sandbox_find(arguments->operands[0], &id, &err) ||
-        !sandbox_update(&id, body, &err)) {
+    if (policy == NULL || !sandbox_find(arguments->operands[0], &id, &err)) {
         return report_failure(&err);
     }
-    report_result(policy, id.text);
-    return report_finish();
+    return replace_policy(&id, policy);
+}
+
+/* The API hides a proxy's password, and has no native form for all of E2B's options. Sending such a
+ * policy back would lose them. */
+static json_t *fetch_whole_policy(const struct id *id, struct error *err)
+{
+    AUTO_FREE char *path = text_format("/v1/sandboxes/%s/network-policy", id->text);
+    json_auto_t *policy = call_wait(&(struct call_options){.method = "GET", .path = path}, err);
+    if (policy == NULL) {
+        return err->code == ERR_NOT_FOUND ? json_object() : NULL;
+    }
+    if (json_object_get(policy, "e2b") != NULL ||
+        !answer_is(json_object_get(policy, "upstream_proxy"), "username", "")) {
+        error_set(err, ERR_INVALID,
+                  "this policy has E2B's options or a proxy's login, which cannot be read back: "
+                  "replace it with `warren policy set`");
+        return NULL;
+    }
+    return json_incref(policy);
+}
+
+static int add_to_policy(const struct arguments *arguments)
+{
+    struct error err;
+    struct id id;
+    if (!sandbox_find(arguments->operands[0], &id, &err)) {
+        return report_failure(&err);
+    }
+    json_auto_t *policy = fetch_whole_policy(&id, &err);
+    if (policy == NULL || !policy_extend(policy, arguments, &err)) {
+        return report_failure(&err);
+    }
+    return replace_policy(&id, policy);
 }
 
 static const struct command_definition *const policy_commands[] = {
@@ -70,6 +111,17 @@ static const struct command_definition *const policy_commands[] = {
         .operands_min = 1,
         .operands_max = 1,
         .run = show_policy,
+    },
+    &(const struct command_definition){
+        .name = "add",
+        .operands = "SANDBOX",
+        .summary = "Add to a sandbox's network policy",
+        .details = "It reads the policy and sets it again, so do not run two at once.\n\n"
+                   "Example:\n  warren policy add box --allow files.pythonhosted.org",
+        .syntax = {{list_of_rules_flags, network_flags}},
+        .operands_min = 1,
+        .operands_max = 1,
+        .run = add_to_policy,
     },
     &(const struct command_definition){
         .name = "set",

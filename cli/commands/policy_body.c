@@ -8,9 +8,18 @@
 #include "job_file.h"
 #include "secret_flag.h"
 
+static const char allow_help[] = "Allow a name, *.name, address or CIDR range; may be repeated";
+static const char deny_help[] = "Deny one, in spite of --allow; may be repeated";
+
+const struct flag list_of_rules_flags[] = {
+    {"allow", 0, "RULE", allow_help},
+    {"deny", 0, "RULE", deny_help},
+    {0},
+};
+
 const struct flag rule_flags[] = {
-    {"allow", 0, "RULE", "Allow a name, *.name, address or CIDR range; may be repeated"},
-    {"deny", 0, "RULE", "Deny one, in spite of --allow; may be repeated"},
+    {"allow", 0, "RULE", allow_help},
+    {"deny", 0, "RULE", deny_help},
     {"policy", 0, "FILE", "A whole network policy in JSON, to which the flags add"},
     {0},
 };
@@ -142,15 +151,24 @@ static bool add_secrets(json_t *policy, json_t *env, const struct arguments *arg
     return true;
 }
 
+static bool add_flags(json_t *policy, json_t *env, const struct arguments *arguments,
+                      struct error *err)
+{
+    return add_rules(policy, arguments, "allow", err) &&
+           add_rules(policy, arguments, "deny", err) &&
+           add_list(policy, "profiles", arguments, "profile", err) &&
+           add_exemptions(policy, arguments, err) && add_secrets(policy, env, arguments, err);
+}
+
+bool policy_extend(json_t *policy, const struct arguments *arguments, struct error *err)
+{
+    return add_flags(policy, NULL, arguments, err);
+}
+
 static json_t *make_policy(const struct arguments *arguments, json_t *env, struct error *err)
 {
     json_auto_t *policy = read_policy(flag_value(arguments, "policy"), err);
-    bool is_valid = policy != NULL && add_rules(policy, arguments, "allow", err) &&
-                    add_rules(policy, arguments, "deny", err) &&
-                    add_list(policy, "profiles", arguments, "profile", err) &&
-                    add_exemptions(policy, arguments, err) &&
-                    add_secrets(policy, env, arguments, err);
-    return is_valid ? json_incref(policy) : NULL;
+    return policy != NULL && add_flags(policy, env, arguments, err) ? json_incref(policy) : NULL;
 }
 
 json_t *policy_body(const struct arguments *arguments, struct error *err)

@@ -74,8 +74,8 @@ static int launch_in_new_sandbox(const struct arguments *arguments, const json_t
     if (body == NULL || !sandbox_create(body, &sandbox, &err)) {
         return report_failure(&err);
     }
-    int status =
-        detaches ? launch_detached(&sandbox, command, true) : launch_attached(&sandbox, command);
+    int status = detaches ? launch_detached(&sandbox, command, true)
+                          : launch_attached(&sandbox, command, true);
     if (!detaches || status != 0) {
         sandbox_discard(&sandbox);
     }
@@ -90,7 +90,7 @@ static int launch_in_named_sandbox(const struct arguments *arguments, const json
         return report_failure(&err);
     }
     return flag_given(arguments, "detach") ? launch_detached(&sandbox, command, false)
-                                           : launch_attached(&sandbox, command);
+                                           : launch_attached(&sandbox, command, false);
 }
 
 static const char *const *operands_from(const struct arguments *arguments, size_t first)

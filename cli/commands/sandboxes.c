@@ -20,6 +20,13 @@ static int create(const struct arguments *arguments)
 {
     struct error err;
     struct id id;
+    if (arguments->operand_count > 0) {
+        error_set(
+            &err, ERR_INVALID,
+            "unexpected `%s`: --name names the sandbox, and --template says what it is made from",
+            arguments->operands[0]);
+        return report_failure(&err);
+    }
     json_auto_t *body = sandbox_body(arguments, flag_value(arguments, "timeout"), &err);
     interrupt_catch();
     if (body == NULL || !sandbox_create(body, &id, &err)) {
@@ -44,6 +51,7 @@ const struct command_definition create_command = {
     .summary = "Start a sandbox, and print its id",
     .details = "Example:\n  warren create --name box --cpus 2 --memory 2g",
     .syntax = {{sandbox_flags, rule_flags, network_flags, create_flags, env_flags}},
+    .operands_max = ANY_NUMBER, /* so that it can say which flag was meant */
     .run = create,
 };
 

@@ -136,6 +136,29 @@ const struct command_definition snapshot_command = {
     .subcommands = snapshot_commands,
 };
 
+/* Whether they are numbered depends on --count being given, not on its value, for scripts' sake. */
+static bool name_children(json_t *body, const struct arguments *arguments, size_t count,
+                          struct error *err)
+{
+    const char *stem = flag_value(arguments, "name");
+    if (stem == NULL) {
+        return true;
+    }
+    json_t *names = json_array();
+    json_object_set_new(body, "names", names);
+    for (size_t number = 1; number <= count; number++) {
+        AUTO_FREE char *name =
+            flag_given(arguments, "count") ? text_format("%s-%zu", stem, number) : text_copy(stem);
+        if (json_array_append_new(names, json_string(name)) != 0) {
+            return error_set(err, ERR_INVALID, "--name: `%s` is not UTF-8", stem);
+        }
+        if (!sandbox_check_name_is_free(name, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static int fork_sandbox(const struct arguments *arguments)
 {
     struct error err;
@@ -146,6 +169,9 @@ static int fork_sandbox(const struct arguments *arguments)
         return report_failure(&err);
     }
     json_auto_t *body = json_pack("{s:I}", "count", (json_int_t)count);
+    if (!name_children(body, arguments, count, &err)) {
+        return report_failure(&err);
+    }
     json_auto_t *result = operate(arguments, ":fork", body, &err);
     if (result == NULL) {
         return report_failure(&err);
@@ -169,6 +195,7 @@ static int fork_sandbox(const struct arguments *arguments)
 
 static const struct flag fork_flags[] = {
     {"count", 'n', "N", "How many copies to make (default: 1)"},
+    {"name", 0, "NAME", "Call the copy NAME; with --count, call them NAME-1, NAME-2 and so on"},
     {0},
 };
 

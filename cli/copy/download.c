@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -111,6 +112,15 @@ static bool print(struct download *download, struct error *err)
     return receive_into(download, STDOUT_FILENO, err);
 }
 
+static bool check_exists(const char *source, const struct path_facts *facts, struct error *err)
+{
+    bool has_wildcard = strpbrk(source, "*?") != NULL;
+    return facts->kind != PATH_ABSENT ||
+           error_set(err, ERR_NO_PATH, "%s: no such file or folder in the sandbox%s", source,
+                     has_wildcard ? "; wildcards are not expanded there, so name their folder"
+                                  : "");
+}
+
 bool copy_download(struct copy *copy, const char *source, const char *destination,
                    struct error *err)
 {
@@ -118,7 +128,7 @@ bool copy_download(struct copy *copy, const char *source, const char *destinatio
     struct path_facts from;
     struct path_facts to = {.kind = PATH_ABSENT};
     AUTO_FREE char *name = NULL;
-    if (!copy_examine_remote(copy, source, &from, err) ||
+    if (!copy_examine_remote(copy, source, &from, err) || !check_exists(source, &from, err) ||
         (!to_stdout && !copy_examine_local(destination, &to, err)) ||
         !plan_copy(source, from.kind, destination, to.kind, &name, err)) {
         return false;

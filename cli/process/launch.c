@@ -10,6 +10,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/http/url.h"
+#include "hints.h"
 #include "terminal/interrupt.h"
 #include "terminal/report.h"
 #include "terminal/screen.h"
@@ -17,6 +18,8 @@
 
 struct launch {
     const struct id *sandbox;
+    const json_t *command;
+    bool sandbox_is_new;
     bool has_terminal;
     bool asked_to_stop;
     struct process_state process;
@@ -85,6 +88,8 @@ static int abandon(struct launch *launch, const struct error *err)
 {
     int status = report_failure(err);
     if (!launch->process.started && err->code == ERR_NO_PROGRAM) {
+        const json_t *words = json_object_get(launch->command, "command");
+        hint_at_missing_program(json_string_value(json_array_get(words, 0)));
         return STATUS_NO_PROGRAM;
     }
     bool was_refused = !launch->process.started && err->code != ERR_CANCELED;
@@ -123,6 +128,9 @@ static int conclude(struct launch *launch, json_t *result)
     } else if (json_is_true(json_object_get(exit, "out_of_memory"))) {
         report_note("the sandbox ran out of memory: give it more with --memory");
     }
+    if (status != 0 && !launch->asked_to_stop) {
+        hint_at_refusals(launch->sandbox, launch->process.id, launch->sandbox_is_new);
+    }
     if (missed_output) {
         report_note("some output was lost while the connection was down");
         return status == 0 ? STATUS_WARREN_FAILED : status;
@@ -130,10 +138,12 @@ static int conclude(struct launch *launch, json_t *result)
     return status;
 }
 
-int launch_attached(const struct id *sandbox, const json_t *command)
+int launch_attached(const struct id *sandbox, const json_t *command, bool sandbox_is_new)
 {
     struct launch launch = {
         .sandbox = sandbox,
+        .command = command,
+        .sandbox_is_new = sandbox_is_new,
         .has_terminal = json_object_get(command, "pty"),
         .stdout_capture.limit = CAPTURE_MAX,
         .stderr_capture.limit = CAPTURE_MAX,
@@ -168,7 +178,7 @@ static bool ignore_output(void *context, int fd, struct bytes bytes)
 
 int launch_detached(const struct id *sandbox, const json_t *command, bool sandbox_is_new)
 {
-    struct launch launch = {.sandbox = sandbox};
+    struct launch launch = {.sandbox = sandbox, .command = command};
     AUTO_FREE char *path = text_format("/v1/sandboxes/%s/commands", sandbox->text);
     struct attachment_options options = {
         .path = path,

@@ -7,7 +7,7 @@
 #include "common/host/id.h"
 
 /* `command` is the API's body. These two report their own failures, and return the exit status. */
-int launch_attached(const struct id *sandbox, const json_t *command);
+int launch_attached(const struct id *sandbox, const json_t *command, bool sandbox_is_new);
 
 /* Leaves it running, and prints the id of the process, or of a sandbox that is new too. */
 int launch_detached(const struct id *sandbox, const json_t *command, bool sandbox_is_new);

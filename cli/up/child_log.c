@@ -18,6 +18,8 @@ enum {
     LOG_FILE_MODE = 0600,
 };
 
+static bool is_echoing = true;
+
 struct child_log {
     uv_poll_t poll;
     int read_end;
@@ -92,9 +94,14 @@ static void notice_line(struct child_log *log, struct bytes line)
     memcpy(log->last_line, line.data, line.size);
     log->last_line[line.size] = '\0';
     log->last_line_is_fresh = true;
-    if (is_warning_or_error(log->last_line)) {
+    if (is_echoing && is_warning_or_error(log->last_line)) {
         fprintf(stderr, "%s\n", log->last_line);
     }
+}
+
+void child_log_stop_echoing(void)
+{
+    is_echoing = false;
 }
 
 static void take_lines(struct child_log *log, bool even_unfinished)

@@ -21,5 +21,8 @@ int child_log_input(const struct child_log *log);
  * borrowed until the loop next runs. */
 const char *child_log_last_words(struct child_log *log);
 
+/* For every child, from now on. */
+void child_log_stop_echoing(void);
+
 /* Takes NULL. */
 void child_log_close(struct child_log *log);

@@ -11,6 +11,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/file.h"
+#include "owner.h"
 #include "paths.h"
 
 #define LAYOUT_VERSION "1"
@@ -70,15 +71,18 @@ static bool prepare(struct data_dir *dir, struct error *err)
     }
     data_dir_withdraw(dir);
     dir->key = first_key_ensure(dir->path, err);
-    return dir->key != NULL && secrets_key_ensure(dir->path, err) &&
-           folder_make(dir->logs, PRIVATE_FOLDER, err) &&
-           folder_make(dir->redis, PRIVATE_FOLDER, err) &&
-           folder_make(dir->workers, PRIVATE_FOLDER, err) && folder_remove(dir->run, err) &&
-           folder_make(dir->run, PRIVATE_FOLDER, err);
+    bool is_laid_out = dir->key != NULL && secrets_key_ensure(dir->path, err) &&
+                       folder_make(dir->logs, PRIVATE_FOLDER, err) &&
+                       folder_make(dir->redis, PRIVATE_FOLDER, err) &&
+                       folder_make(dir->workers, PRIVATE_FOLDER, err) &&
+                       folder_remove(dir->run, err) && folder_make(dir->run, PRIVATE_FOLDER, err);
+    dir->ownership = is_laid_out ? owner_become(dir->path, err) : -1;
+    return dir->ownership >= 0;
 }
 
 static void release(struct data_dir *dir)
 {
+    descriptor_release(&dir->ownership);
     descriptor_release(&dir->lock);
     free(dir->path);
     free(dir->run);
@@ -101,6 +105,7 @@ struct data_dir *data_dir_open(const char *path, struct error *err)
         .workers = text_format("%s/workers", path),
         .env = text_format("%s/env", path),
         .lock = -1,
+        .ownership = -1,
     };
     if (!prepare(dir, err)) {
         release(dir);

@@ -5,7 +5,7 @@
  *   secrets-key  encrypts the secrets that are in Redis
  *   env        what clients need, while the cluster serves
  *   metrics-targets.json  where each daemon serves its metrics, with --metrics-listen
- *   run/       sockets and pid files, while the cluster runs
+ *   run/       sockets, pid files and up.lock, while the cluster runs
  *   logs/      NAME.log for each daemon
  *   redis/     Redis's files
  *   blobs/     the blob store, unless a setting names another
@@ -24,6 +24,7 @@ struct data_dir {
     char *env;
     char *key; /* the key itself */
     int lock;
+    int ownership; /* see owner.h */
 };
 
 /* Makes it if need be, locks it, and clears what a killed `warren up` left. `path` is absolute. */

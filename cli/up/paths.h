@@ -3,6 +3,9 @@
 
 #include "common/core/error.h"
 
+/* Under the home folder. */
+#define USUAL_DATA_DIR ".local/share/warren"
+
 /* Where the packaged services keep things: see deploy/systemd. */
 #define SYSTEM_DATA_DIR "/var/lib/warren"
 #define SYSTEM_SETTINGS_DIR "/etc/warren"
