@@ -85,7 +85,8 @@ struct sandbox *offspring_create(const char *id, const char *tenant,
 {
     struct template_choice choice;
     const struct snapshot *snapshot = NULL;
-    if (template_parse(spec->template_reference, &choice, err) &&
+    /* A job keeps the template that it was submitted with, whatever has that name now. */
+    if (text_is_empty(spec->job_id) && template_parse(spec->template_reference, &choice, err) &&
         text_is_empty(choice.digest_prefix)) {
         snapshot = snapshot_find_listed(tenant, choice.name, err);
     }
