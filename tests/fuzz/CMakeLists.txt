@@ -3,6 +3,9 @@
 add_library(fuzz_support STATIC EXCLUDE_FROM_ALL fuzz.c http_peer.c http_service.c)
 target_include_directories(fuzz_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(fuzz_support PUBLIC common_http)
+# Not in the archive, where the linker would miss the hooks that libFuzzer refers to weakly.
+add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL entry.c)
+target_link_libraries(fuzz_entry PRIVATE fuzz_support)
 add_custom_target(fuzzers)
 
 # warren_fuzzers(NAME... [LIBRARIES target...]): a program for each targets/NAME.c.
@@ -17,14 +20,14 @@ function(warren_fuzzers)
     else()
       add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL targets/${name}.c)
     endif()
-    target_link_libraries(fuzz_${name} PRIVATE fuzz_support ${ARG_LIBRARIES})
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_entry fuzz_support ${ARG_LIBRARIES})
     add_dependencies(fuzzers fuzz_${name})
   endforeach()
 endfunction()
 
 warren_fuzzers(frames mux messages settings
   http1_reader http1_server http2_server http_upstream websocket multipart)
-warren_fuzzers(dns client_hello masking proxy_replies LIBRARIES egress_parts)
+warren_fuzzers(dns client_hello masking proxy_replies wide_range LIBRARIES egress_parts)
 warren_fuzzers(connect dockerfile policy urls LIBRARIES gateway_parts)
 warren_fuzzers(images snapshot_archive snapshot_folder LIBRARIES worker_parts)
 warren_fuzzers(cli_text LIBRARIES cli_parts)

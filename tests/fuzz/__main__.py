@@ -14,7 +14,8 @@ from . import corpus
 BUILD = Path("build-fuzz")
 TARGETS = sorted(path.stem for path in corpus.FOLDER.glob("targets/*.c"))
 SHORT_RUN = ["-seed=1", "-runs=20000"]
-LIMITS = ["-max_len=4096", "-timeout=60", "-malloc_limit_mb=256"]
+FAVOUR_FAST_INPUTS = "-entropic_scale_per_exec_time=1"  # which no seed can repeat
+LIMITS = ["-max_len=4096", "-len_control=100", "-timeout=60", "-malloc_limit_mb=256"]
 CORPUS_SIZE_MAX = 24 * 1024
 REPORT_LINES = 60
 
@@ -42,7 +43,7 @@ def fuzz(target: str, seconds: int | None) -> bool:
     kept = corpus.read(corpus.seeds_of(target)) + corpus.read(corpus.corpus_of(target))
     dictionary = corpus.FOLDER / "dictionaries" / f"{target.split('_')[0]}.dict"
     options = [f"-dict={dictionary}"] if dictionary.exists() else []
-    options += [f"-max_total_time={seconds}"] if seconds else SHORT_RUN
+    options += [f"-max_total_time={seconds}", FAVOUR_FAST_INPUTS] if seconds else SHORT_RUN
     with tempfile.TemporaryDirectory() as scratch:
         folder = BUILD / "found" / target if seconds else Path(scratch)
         result = libfuzzer(target, *options, corpus.unpack(kept, folder))

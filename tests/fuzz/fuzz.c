@@ -5,8 +5,6 @@
 #include <stdio.h>
 #include <uv.h>
 
-#include "common/core/log.h"
-
 enum {
     /* The largest piece is one part in this many, since each may cost system calls. */
     PIECES_MIN = 3,
@@ -14,22 +12,6 @@ enum {
     TURNS_MAX = 10000,
     FOLDER_DEPTH_MAX = 4,
 };
-
-int LLVMFuzzerInitialize(int *argc, char ***argv);
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-int LLVMFuzzerInitialize(int *argc, char ***argv)
-{
-    struct error err;
-    log_setup("fuzz", "error", &err);
-    return 0;
-}
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
-{
-    fuzz_one(BYTES_OF(data, size));
-    return 0;
-}
 
 struct bytes take_bytes(struct bytes *input, size_t size)
 {

@@ -140,7 +140,7 @@ static void serve_echo(struct call *call, bool upgrades)
     }
 }
 
-static void resume_all(void)
+void service_release(void)
 {
     struct call *call;
     TAILQ_FOREACH(call, &calls, link) {
@@ -186,7 +186,7 @@ static void on_request(void *context, struct http_exchange *exchange)
     case 'h':
         break;
     case 'r':
-        resume_all();
+        service_release();
         break;
     case 'l':
         serve_large(call);
@@ -241,7 +241,7 @@ void service_open(struct peer *client, bool is_proxy)
 void service_close(struct peer *client)
 {
     peer_leave(client);
-    resume_all(); /* a paused WebSocket hears of the end only after its messages */
+    service_release(); /* a paused WebSocket hears of the end only after its messages */
     settle_loop();
     assert(!is_connected);
     assert(TAILQ_EMPTY(&calls));

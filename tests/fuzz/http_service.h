@@ -13,5 +13,8 @@ enum {
 /* Only a proxy takes HTTP/2 without TLS. */
 void service_open(struct peer *client, bool is_proxy);
 
+/* Resumes whatever is held. */
+void service_release(void);
+
 /* The client leaves, and the server must have let go of everything. */
 void service_close(struct peer *client);

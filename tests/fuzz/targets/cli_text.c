@@ -8,6 +8,7 @@
 
 enum {
     WIDTH = 40,
+    IGNORE_SIZE_MAX = 4 * KIB, /* for speed */
 };
 
 static void on_event(void *account, struct bytes data, const char *id)
@@ -38,6 +39,7 @@ static void read_events(struct bytes input)
 /* A path on a line, and a .dockerignore. A folder that is not entered has nothing to be spared. */
 static void read_ignore_file(struct bytes input)
 {
+    input.size = MIN(input.size, IGNORE_SIZE_MAX);
     AUTO_FREE char *folder = take_line(&input);
     AUTO_IGNORE_RULES rules = {0};
     struct error err;

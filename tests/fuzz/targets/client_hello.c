@@ -78,6 +78,7 @@ static bool is_request(struct bytes input)
 
 void fuzz_one(struct bytes input)
 {
+    input.size = MIN(input.size, SNIFF_SIZE_MAX);
     input = bytes_after(input, sniff_postgres_prelude(input));
     struct sniff sniff;
     sniff_bytes(input, &sniff);

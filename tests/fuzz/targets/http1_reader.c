@@ -25,9 +25,7 @@ static void check_forwarding(const struct http_head *head, struct bytes body)
     struct http_client client = {0};
     AUTO_BUFFER sent = {0};
     struct error err;
-    /* The proxy's own headers must have room. */
-    if (head->headers.count > HTTP_HEADER_COUNT_MAX / 2 ||
-        !http_client_start(&client, &request, &sent, &err)) {
+    if (!http_client_start(&client, &request, &sent, &err)) {
         http_client_free(&client);
         return;
     }
@@ -39,6 +37,10 @@ static void check_forwarding(const struct http_head *head, struct bytes body)
     struct bytes rest = buffer_bytes(&sent);
     struct bytes data;
     enum http_event event = http_reader_next(&origin, &rest, &data, &err);
+    if (event == HTTP_EVENT_FAILED && err.code == ERR_TOO_LARGE) {
+        http_reader_free(&origin); /* the proxy's own headers have taken it past a limit */
+        return;
+    }
     assert(event == HTTP_EVENT_HEAD);
     assert(text_equal(origin.head.method, head->method));
     assert(text_equal(origin.head.target, head->target));
@@ -79,7 +81,8 @@ static bool read_piece(struct http_reader *reader, struct bytes piece, struct bu
             }
             break;
         case HTTP_EVENT_FAILED:
-            buffer_printf(account, "failed %d", err.code);
+            /* Of a head that is both too large and malformed, either fault may be met first. */
+            buffer_append_text(account, "failed");
             return false;
         }
     }

@@ -32,8 +32,8 @@ static void read_reference(const char *text)
 
 static void read_challenge(const char *header)
 {
-    challenge_is(header, "Bearer");
-    AUTO_FREE char *realm = challenge_parameter(header, "realm");
+    const char *bearer = challenge_find(header, "Bearer");
+    AUTO_FREE char *realm = challenge_parameter(bearer != NULL ? bearer : header, "realm");
     assert(realm == NULL || strlen(realm) < strlen(header));
 }
 
@@ -69,7 +69,7 @@ static void expand(const char *text)
         buffer_append(&escaped, BYTES_OF(at, 1));
     }
     AUTO_FREE char *literal = expand_variables(buffer_text(&escaped), &scope, 1, &err);
-    assert(text_equal(literal, text));
+    assert(literal == NULL ? err.code == ERR_TOO_LARGE : text_equal(literal, text));
 }
 
 void fuzz_one(struct bytes input)

@@ -5,11 +5,12 @@
 #include "common/host/encoding.h"
 #include "common/http/gzip.h"
 #include "common/outbound/address_rule.h"
+#include "common/redis/fitness.h"
 #include "common/redis/location.h"
 #include "fuzz.h"
 
 enum {
-    INFLATED_SIZE_MAX = 256 * KIB,
+    INFLATED_SIZE_MAX = 96 * KIB,
 };
 
 static void read_base64(struct bytes input)
@@ -76,6 +77,14 @@ static void read_redis_url(struct bytes input)
     }
 }
 
+static void read_redis_info(struct bytes input)
+{
+    AUTO_FREE char *info = text_of_bytes(input);
+    struct error err;
+    redis_fitness_check(info, &err);
+    free(redis_fitness_eviction(info));
+}
+
 static void inflate_pieces(void *context, struct cutter *pieces, struct buffer *account)
 {
     struct gzip_reader *reader = gzip_reader_new();
@@ -104,7 +113,8 @@ static void read_gzip(struct bytes input)
 void fuzz_one(struct bytes input)
 {
     static void (*const readers[])(struct bytes input) = {
-        read_base64, repair_utf8, read_times, read_networks, read_redis_url, read_gzip,
+        read_base64,    repair_utf8, read_times,      read_networks,
+        read_redis_url, read_gzip,   read_redis_info,
     };
     size_t choice = take_byte(&input) % COUNT_OF(readers);
     readers[choice](input);

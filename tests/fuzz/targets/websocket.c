@@ -43,6 +43,8 @@ static void converse(struct bytes input, bool is_split, struct buffer *account)
     buffer_free(&client.heard);
     AUTO_CUTTER pieces = cutter_new(input, is_split);
     peer_send_pieces(&client, &pieces);
+    service_release();
+    peer_settle(&client);
     service_close(&client);
     list_messages(buffer_bytes(&client.heard), account);
     buffer_free(&client.heard);
