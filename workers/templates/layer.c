@@ -11,6 +11,7 @@
 
 enum {
     READ_SIZE = MIB,
+    ROOM_STEP_MAX = 64 * MIB,
 };
 
 const char *layer_digits(const struct template_layer *layer)
@@ -38,19 +39,29 @@ bool layer_pour(int fd, uint64_t offset, uint64_t size, struct sink sink, struct
 
 struct intake {
     struct hasher *hasher;
-    int fd; /* -1: the bytes are only hashed */
-    uint64_t room;
+    struct shelf_draft *draft; /* NULL: the bytes are only hashed */
+    uint64_t size;
+    uint64_t taken;
 };
+
+/* The size may be a guest's mere claim, so room is made only a little ahead of the bytes. */
+static bool keep(const struct intake *intake, struct bytes bytes, struct error *err)
+{
+    struct shelf_draft *draft = intake->draft;
+    uint64_t wanted = MIN(intake->taken + MIN(intake->taken, ROOM_STEP_MAX), intake->size);
+    return (intake->taken <= draft->room || shelf_draft_extend(draft, wanted - draft->room, err)) &&
+           file_write_all(draft->fd, bytes, err);
+}
 
 static bool take(void *context, struct bytes bytes, struct error *err)
 {
     struct intake *intake = context;
-    if (bytes.size > intake->room) {
+    if (bytes.size > intake->size - intake->taken) {
         return error_set(err, ERR_TEMPLATE_DAMAGED, "a layer is longer than it should be");
     }
-    intake->room -= bytes.size;
+    intake->taken += bytes.size;
     hasher_add(intake->hasher, bytes);
-    return intake->fd < 0 || file_write_all(intake->fd, bytes, err);
+    return intake->draft == NULL || keep(intake, bytes, err);
 }
 
 static struct digest end_intake(struct intake *intake)
@@ -62,7 +73,7 @@ static struct digest end_intake(struct intake *intake)
 
 bool layer_lies_at(const struct template_layer *layer, int fd, uint64_t offset)
 {
-    struct intake intake = {hasher_new(), -1, layer->size};
+    struct intake intake = {.hasher = hasher_new(), .size = layer->size};
     struct error ignored;
     layer_pour(fd, offset, layer->size, (struct sink){take, &intake}, &ignored);
     return text_equal(end_intake(&intake).hex, layer_digits(layer));
@@ -72,16 +83,17 @@ bool layer_admit(uint64_t size, produce_fn produce, void *context, struct holds 
                  struct digest *digest, struct error *err)
 {
     AUTO_SHELF_DRAFT draft = NO_SHELF_DRAFT;
-    if (!shelf_draft_open(&draft, size, err)) {
+    if (!shelf_draft_open(&draft, err)) {
         return false;
     }
-    struct intake intake = {hasher_new(), draft.fd, size};
+    struct intake intake = {.hasher = hasher_new(), .draft = &draft, .size = size};
     bool is_produced = produce(context, (struct sink){take, &intake}, err);
     struct digest found = end_intake(&intake);
     if (!is_produced) {
         return false;
     }
-    if (intake.room > 0 || (!text_is_empty(digest->hex) && !text_equal(digest->hex, found.hex))) {
+    if (intake.taken < size ||
+        (!text_is_empty(digest->hex) && !text_equal(digest->hex, found.hex))) {
         return error_set(err, ERR_TEMPLATE_DAMAGED, "a layer does not match its digest");
     }
     *digest = found;

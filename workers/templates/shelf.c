@@ -160,7 +160,8 @@ static bool disk_has_room(uint64_t size)
            disk.f_bavail * disk.f_frsize >= size + settings.min_free_disk_mib * MIB;
 }
 
-static bool make_room(uint64_t size, struct error *err)
+/* For `size` more bytes of a draft that has `written`. */
+static bool make_room(uint64_t written, uint64_t size, struct error *err)
 {
     AUTO_FREE char *folder = shelf_path("");
     AUTO_BUFFER listing = {0};
@@ -169,7 +170,7 @@ static bool make_room(uint64_t size, struct error *err)
     }
     struct candidate *candidates = (struct candidate *)listing.data;
     size_t count = listing.size / sizeof(*candidates);
-    uint64_t total = size;
+    uint64_t total = written + size;
     for (size_t i = 0; i < count; i++) {
         total += (uint64_t)candidates[i].status.st_size;
     }
@@ -189,14 +190,21 @@ static bool make_room(uint64_t size, struct error *err)
 
 /* ---- Drafts ---- */
 
-bool shelf_draft_open(struct shelf_draft *draft, uint64_t size, struct error *err)
+bool shelf_draft_open(struct shelf_draft *draft, struct error *err)
 {
-    if (!make_room(size, err)) {
-        return false;
-    }
+
     draft->path = shelf_path(DRAFTS "/XXXXXX");
     draft->fd = mkostemp(draft->path, O_CLOEXEC);
     return draft->fd >= 0 || error_system(err, errno, "cannot make %s", draft->path);
+}
+
+bool shelf_draft_extend(struct shelf_draft *draft, uint64_t size, struct error *err)
+{
+    if (!make_room(draft->room, size, err)) {
+        return false;
+    }
+    draft->room += size;
+    return true;
 }
 
 bool shelf_draft_commit(struct shelf_draft *draft, const char *name, struct error *err)

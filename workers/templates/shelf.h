@@ -34,14 +34,17 @@ bool shelf_has(const char *name, shelf_check_fn check, const void *context);
 struct shelf_draft {
     char *path;
     int fd;
+    uint64_t room; /* that has been made for it */
 };
 
 #define AUTO_SHELF_DRAFT __attribute__((cleanup(shelf_draft_close))) struct shelf_draft
 #define NO_SHELF_DRAFT ((struct shelf_draft){.fd = -1})
 
+bool shelf_draft_open(struct shelf_draft *draft, struct error *err);
+
 /* Evicts the least recently used files to make room. Fails with ERR_NO_CAPACITY if `size` more
  * would take the disk below its floor. */
-bool shelf_draft_open(struct shelf_draft *draft, uint64_t size, struct error *err);
+bool shelf_draft_extend(struct shelf_draft *draft, uint64_t size, struct error *err);
 
 /* The file then counts as checked. */
 bool shelf_draft_commit(struct shelf_draft *draft, const char *name, struct error *err);

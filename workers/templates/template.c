@@ -148,7 +148,7 @@ static bool join(const struct joining *joining, const char *name, struct error *
 {
     const struct template_descriptor *descriptor = joining->descriptor;
     AUTO_SHELF_DRAFT draft = NO_SHELF_DRAFT;
-    if (!shelf_draft_open(&draft, joining->size, err) ||
+    if (!shelf_draft_open(&draft, err) || !shelf_draft_extend(&draft, joining->size, err) ||
         !copy_part(joining->modules->path, draft.fd, 0, err)) {
         return false;
     }
