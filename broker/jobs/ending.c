@@ -30,6 +30,17 @@ static void expire(const char *id, struct job *job);
 static struct agenda retries = {KEY_JOB_RETRIES, RETRIES_AT_ONCE, .handle = requeue};
 static struct agenda expiries = {KEY_JOB_EXPIRIES, REMOVALS_AT_ONCE, .handle = expire};
 
+/* Held, by id. No lane has them, so otherwise nothing would show that their templates are in use.
+ */
+static struct map pausing;
+
+static void hold_while_pausing(void *context, struct job *job)
+{
+    if (job != NULL && map_get(&pausing, job->record->id) == NULL) {
+        map_put(&pausing, job->record->id, job_hold(job->record));
+    }
+}
+
 static void finish(struct job *job, struct job_record record, enum job_state state)
 {
     lanes_remove(&record);
@@ -66,6 +77,7 @@ void job_conclude(struct job *job, const struct job_progress *outcome, const str
         agenda_add(&retries, record.id, clock_unix_ms() + pause_ms);
         record.state = JOB_QUEUED;
         job_save(job, &record);
+        hold_while_pausing(NULL, job);
         return;
     }
     if (has_run) {
@@ -95,6 +107,9 @@ static void requeue(const char *id, struct job *job)
     if (job != NULL && job->record->state == JOB_QUEUED && text_is_empty(job->record->lane)) {
         lanes_add(job, job->record);
         dispatch_wake();
+    }
+    if (map_remove(&pausing, id) != NULL) {
+        job_release(job);
     }
     agenda_settle(&retries, id, 0);
 }
@@ -127,4 +142,30 @@ void endings_start(void)
 {
     agenda_start(&retries);
     agenda_start(&expiries);
+}
+
+/* ---- Taking over ---- */
+
+static task_fn on_loaded;
+
+static void on_retries_listed(void *context, const redisReply *reply, const struct error *err)
+{
+    if (err != NULL) {
+        store_fail(err);
+    }
+    for (size_t i = 0; i < reply->elements; i++) {
+        job_find(reply->element[i]->str, hold_while_pausing, NULL);
+    }
+    store_when_saved(on_loaded, NULL); /* which Redis answers after those reads */
+}
+
+void endings_load(task_fn done)
+{
+    on_loaded = done;
+    struct redis_command command = {0};
+    redis_add(&command, "ZRANGE");
+    redis_add(&command, KEY_JOB_RETRIES);
+    redis_add(&command, "0");
+    redis_add(&command, "-1");
+    redis_send(store_redis(), &command, on_retries_listed, NULL);
 }

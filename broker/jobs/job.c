@@ -8,6 +8,11 @@
 
 static struct map by_id;
 
+const struct map *jobs_in_memory(void)
+{
+    return &by_id;
+}
+
 struct job *job_hold(const struct job_record *stored)
 {
     struct job *job = map_get(&by_id, stored->id);

@@ -1,4 +1,5 @@
-/* The jobs that are in memory: those that run, are about to, or have a change on its way to Redis.
+/* The jobs that are in memory: those that run, are about to, pause before a retry, or have a change
+ * on its way to Redis.
  *
  * Redis answers in order, so a read either sees a change or returns while the job is still held for
  * it. A job found here is therefore always the latest. */
@@ -11,6 +12,9 @@ struct job {
     size_t holds;
     struct attempt *attempt; /* while it runs */
 };
+
+/* By id. */
+const struct map *jobs_in_memory(void);
 
 /* Holds the job with that record's id. The record counts only if the job was not in memory. */
 struct job *job_hold(const struct job_record *stored);

@@ -31,9 +31,14 @@ static void load_running(const void *record)
     job_release(job);
 }
 
+static void after_running(void *context)
+{
+    endings_load(on_loaded);
+}
+
 static void after_lanes(void *context)
 {
-    store_scan(KEY_RUNNING_JOBS, KEY_JOB, job_record_type(), load_running, on_loaded);
+    store_scan(KEY_RUNNING_JOBS, KEY_JOB, job_record_type(), load_running, after_running);
 }
 
 void jobs_load(task_fn done)

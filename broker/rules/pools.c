@@ -65,13 +65,9 @@ bool pools_reserve(struct pools *pools, const struct shape *shape, uint64_t coun
     return pool != NULL;
 }
 
-void pools_forget(struct pools *pools, const char *template_digest)
+void pools_remove(struct pools *pools, size_t index)
 {
-    for (size_t i = pools->count; i > 0; i--) {
-        if (text_equal(pools->items[i - 1].template_digest, template_digest)) {
-            pools->items[i - 1] = pools->items[--pools->count];
-        }
-    }
+    pools->items[index] = pools->items[--pools->count];
 }
 
 uint64_t pools_ready(const struct pools *pools, const struct shape *shape)
@@ -124,7 +120,7 @@ void pools_shrink(struct pools *pools, uint64_t now_ms)
             pool->target = MAX(pool->floor + pool->reserved, kept);
         }
         if (pool->target == 0) {
-            *pool = pools->items[--pools->count];
+            pools_remove(pools, i - 1);
         }
     }
 }

@@ -41,8 +41,8 @@ void pools_set_stock(struct pools *pools, const struct shape *stock, struct pool
 void pools_clear_reserved(struct pools *pools);
 bool pools_reserve(struct pools *pools, const struct shape *shape, uint64_t count);
 
-/* Removes the pools of a template that is gone. */
-void pools_forget(struct pools *pools, const char *template_digest);
+/* The last pool takes its place. */
+void pools_remove(struct pools *pools, size_t index);
 
 uint64_t pools_ready(const struct pools *pools, const struct shape *shape);
 

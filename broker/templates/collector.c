@@ -1,5 +1,5 @@
-/* Mark and sweep. An image is needed while a template, a sandbox, a snapshot, a pool, a queued job
- * or an open build names it. An object is needed while an image or an open build names it, and
+/* Mark and sweep. An image is needed while a template, a sandbox, a snapshot, a pool, an unfinished
+ * job or an open build names it. An object is needed while an image or an open build names it, and
  * while a build that may have used it runs: only its worker knows what it counts on. */
 #include "collector.h"
 
@@ -93,6 +93,11 @@ static void mark_users(void)
     MAP_FOREACH(const struct snapshot, snapshot, catalog_all()) {
         mark_image(snapshot->record->tenant, snapshot->record->description.shape.template_digest);
     }
+    MAP_FOREACH(const struct job, job, jobs_in_memory()) {
+        if (!job_is_finished(job->record)) {
+            mark_image(job->record->tenant, job->record->spec.sandbox.built_digest);
+        }
+    }
     const struct queue_tenant *tenant = NULL;
     TAILQ_FOREACH(tenant, &job_queue.tenants, link) {
         const struct queue_lane *lane = NULL;
@@ -106,34 +111,40 @@ static void mark_users(void)
 static bool has_expired(const struct sweep *sweep, const char *tenant, uint64_t used_at)
 {
     uint64_t retention_ms = settings.template_retention_ms;
-    if (objects_are_crowded(tenant)) {
+    if (objects_are_crowded(tenant) || images_are_crowded(tenant)) {
         retention_ms = MIN(retention_ms, CROWDED_RETENTION_MS);
     }
     return (sweep->pruned_tenant != NULL && text_equal(tenant, sweep->pruned_tenant)) ||
            sweep->now >= used_at + retention_ms;
 }
 
-/* Pools that only demand made would ask for it in vain. */
-static void forget_image(struct image *image)
+/* Pools that only demand made would ask for them in vain. Another tenant may have the same digest.
+ */
+static void forget_pools(struct map *erased_digests)
 {
-    AUTO_FREE char *digest = text_copy(image->record->descriptor.digest);
-    image_erase(image);
-    struct error nobody_has_it;
-    if (image_find(NULL, digest, &nobody_has_it) == NULL) {
-        for (size_t i = 0; i < node_count(); i++) {
-            pools_forget(&node_at(i)->host.pools, digest);
+    MAP_FOREACH(const struct image, image, images_all()) {
+        map_remove(erased_digests, image->record->descriptor.digest);
+    }
+    for (size_t i = 0; i < node_count(); i++) {
+        struct pools *pools = &node_at(i)->host.pools;
+        for (size_t j = pools->count; j > 0; j--) {
+            if (map_get(erased_digests, pools->items[j - 1].template_digest) != NULL) {
+                pools_remove(pools, j - 1);
+            }
         }
     }
 }
 
 static void sweep_images(const struct sweep *sweep)
 {
+    struct map erased_digests = {0};
     MAP_FOREACH(struct image, image, images_all()) {
         const struct image_record *record = image->record;
         if (image->is_needed) {
             image->needed_at = sweep->now;
         } else if (has_expired(sweep, record->tenant, image->needed_at)) {
-            forget_image(image);
+            map_put(&erased_digests, record->descriptor.digest, &erased_digests);
+            image_erase(image);
             continue;
         }
         image->is_needed = false;
@@ -141,6 +152,8 @@ static void sweep_images(const struct sweep *sweep)
             mark_object(record->tenant, record->descriptor.layers.items[i].object);
         }
     }
+    forget_pools(&erased_digests);
+    map_clear(&erased_digests);
 }
 
 static bool may_be_in_use(const struct sweep *sweep, const struct object_record *object)

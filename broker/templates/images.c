@@ -8,7 +8,47 @@
 #include "schemas/redis_keys.h"
 #include "store/store.h"
 
+enum {
+    /* For an image's id and its place in the tables. */
+    IMAGE_OVERHEAD = 512,
+};
+
 static struct map by_id;
+static struct map usages; /* of size_t, by tenant */
+
+static size_t *usage_of(const char *tenant)
+{
+    size_t *usage = map_get(&usages, tenant);
+    if (usage == NULL) {
+        usage = NEW(size_t);
+        map_put(&usages, tenant, usage);
+    }
+    return usage;
+}
+
+/* About what it takes of the broker's memory. */
+static size_t size_of(const struct template_descriptor *descriptor)
+{
+    AUTO_BUFFER encoded = {0};
+    MESSAGE_ENCODE(template_descriptor, descriptor, &encoded);
+    return IMAGE_OVERHEAD + encoded.size +
+           descriptor->layers.count * sizeof(struct template_layer) +
+           descriptor->config.env.count * sizeof(struct variable);
+}
+
+bool images_are_crowded(const char *tenant)
+{
+    return *usage_of(tenant) > IMAGES_MIB_PER_TENANT_MAX * MIB * CROWDED_PERCENT / 100;
+}
+
+static bool check_room(const char *tenant, size_t size, struct error *err)
+{
+    return *usage_of(tenant) + size <= IMAGES_MIB_PER_TENANT_MAX * MIB ||
+           error_set(err, ERR_QUOTA,
+                     "the variables, commands and lists of layers of a tenant's templates "
+                     "may fill %d MiB. Delete some, and run `warren template prune`",
+                     IMAGES_MIB_PER_TENANT_MAX);
+}
 
 static char *id_of(const char *tenant, const char *digest)
 {
@@ -49,6 +89,7 @@ static void remember(const void *stored)
         image = NEW(struct image);
         image->record = MESSAGE_COPY(image_record, record);
         map_put(&by_id, id, image);
+        *usage_of(record->tenant) += size_of(&record->descriptor);
     }
     image->needed_at = clock_unix_ms();
 }
@@ -64,6 +105,9 @@ bool image_add(const char *tenant, const struct template_descriptor *descriptor,
     }
     struct image_record record = {tenant, *descriptor};
     AUTO_FREE char *id = id_of(tenant, descriptor->digest);
+    if (map_get(&by_id, id) == NULL && !check_room(tenant, size_of(descriptor), err)) {
+        return false;
+    }
     store_put_listed(KEY_ALL_IMAGES, KEY_IMAGE, id, image_record_type(), &record);
     remember(&record);
     return true;
@@ -74,6 +118,7 @@ void image_erase(struct image *image)
     AUTO_FREE char *id = id_of(image->record->tenant, image->record->descriptor.digest);
     store_erase_listed(KEY_ALL_IMAGES, KEY_IMAGE, id);
     map_remove(&by_id, id);
+    *usage_of(image->record->tenant) -= size_of(&image->record->descriptor);
     free(image->record);
     free(image);
 }

@@ -14,13 +14,16 @@
 #include "store/store.h"
 
 enum {
-    /* So that the quota also bounds how many there are. */
     COUNTED_SIZE_MIN = 64 * KIB,
-    CROWDED_PERCENT = 75,
+};
+
+struct usage {
+    uint64_t bytes;
+    uint64_t objects;
 };
 
 static struct map by_key;
-static struct map usages; /* of uint64_t, by tenant */
+static struct map usages; /* by tenant */
 static TAILQ_HEAD(, object) doomed = TAILQ_HEAD_INITIALIZER(doomed);
 static struct object *going;
 
@@ -62,11 +65,11 @@ bool object_is_going(const char *tenant, const char *name)
     return going != NULL && going == object_find(tenant, name);
 }
 
-static uint64_t *usage_of(const char *tenant)
+static struct usage *usage_of(const char *tenant)
 {
-    uint64_t *usage = map_get(&usages, tenant);
+    struct usage *usage = map_get(&usages, tenant);
     if (usage == NULL) {
-        usage = NEW(uint64_t);
+        usage = NEW(struct usage);
         map_put(&usages, tenant, usage);
     }
     return usage;
@@ -74,12 +77,21 @@ static uint64_t *usage_of(const char *tenant)
 
 bool objects_are_crowded(const char *tenant)
 {
-    return *usage_of(tenant) / MIB > settings.template_storage_mib * CROWDED_PERCENT / 100;
+    const struct usage *usage = usage_of(tenant);
+    return usage->bytes / MIB > settings.template_storage_mib * CROWDED_PERCENT / 100 ||
+           usage->objects > OBJECTS_PER_TENANT_MAX * CROWDED_PERCENT / 100;
 }
 
 static uint64_t counted(uint64_t size)
 {
     return MAX(size, COUNTED_SIZE_MIN);
+}
+
+static void uncount(const struct object_record *record)
+{
+    struct usage *usage = usage_of(record->tenant);
+    usage->bytes -= counted(record->size);
+    usage->objects--;
 }
 
 static void save(const struct object *object)
@@ -98,11 +110,12 @@ static void remember(const void *stored)
         object->key = object_key(record->tenant, record->name);
         map_put(&by_key, object->key, object);
     } else {
-        *usage_of(record->tenant) -= counted(object->record->size);
+        uncount(object->record);
         free(object->record);
     }
     object->record = MESSAGE_COPY(object_record, record);
-    *usage_of(record->tenant) += counted(record->size);
+    usage_of(record->tenant)->bytes += counted(record->size);
+    usage_of(record->tenant)->objects++;
 }
 
 void object_touch(struct object *object)
@@ -119,7 +132,7 @@ bool object_reserve(const char *tenant, const char *name, uint64_t size, struct 
 {
     const struct object *old = object_find(tenant, name);
     const char *owner = is_shared(name) ? "" : tenant;
-    uint64_t others = *usage_of(owner) - (old == NULL ? 0 : counted(old->record->size));
+    uint64_t others = usage_of(owner)->bytes - (old == NULL ? 0 : counted(old->record->size));
     uint64_t limit = settings.template_storage_mib * MIB;
     size = MAX(size, old == NULL ? 0 : old->record->size); /* the write may fail */
     if (!is_shared(name) && (size > limit || others + counted(size) > limit)) {
@@ -128,6 +141,12 @@ bool object_reserve(const char *tenant, const char *name, uint64_t size, struct 
                          " are in use, and this needs %" PRIu64
                          ". Delete some, and run `warren template prune`",
                          settings.template_storage_mib, others / MIB, howmany(size, MIB));
+    }
+    if (old == NULL && usage_of(owner)->objects >= OBJECTS_PER_TENANT_MAX) {
+        return error_set(
+            err, ERR_QUOTA,
+            "a tenant may store %d uploads, layers and cached steps: run `warren template prune`",
+            OBJECTS_PER_TENANT_MAX);
     }
     /* An object is replaced whole or not at all, so an upload that was there still is. */
     remember(&(struct object_record){owner, name, size,
@@ -160,7 +179,7 @@ static void on_removed(void *context, const struct error *err)
         log_warn("cannot remove %s from the blob store: %s", object->key, err->message);
     } else {
         store_erase_listed(KEY_ALL_OBJECTS, KEY_OBJECT, object->key);
-        *usage_of(object->record->tenant) -= counted(object->record->size);
+        uncount(object->record);
         map_remove(&by_key, object->key);
         free(object->record);
         free(object->key);

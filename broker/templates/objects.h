@@ -8,6 +8,13 @@
 
 #define UPLOAD_OBJECT "uploads/%s"
 
+enum {
+    /* Each has a record in the broker's memory, however small it is. */
+    OBJECTS_PER_TENANT_MAX = 100000,
+    /* Past this much of a limit, what is unused goes sooner. */
+    CROWDED_PERCENT = 75,
+};
+
 struct object {
     struct object_record *record;
     char *key;
