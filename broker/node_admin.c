@@ -82,12 +82,15 @@ static bool act(struct node *node, enum node_action action, struct error *err)
 void node_admin_serve(struct bus_exchange *exchange, const void *request)
 {
     const struct node_request *wish = request;
-    struct node *node = node_find(wish->name);
+    struct node *found = node_find(wish->name);
     struct error err;
-    if (node == NULL) {
+    if (found == NULL) {
         error_set(&err, ERR_NOT_FOUND, "there is no node `%s`", wish->name);
+        bus_answer(exchange, NULL, &err);
+        return;
     }
-    if (node == NULL || !act(node, wish->action, &err)) {
+    AUTO_NODE node = node_hold(found);
+    if (!act(node, wish->action, &err)) {
         bus_answer(exchange, NULL, &err);
         return;
     }

@@ -10,8 +10,7 @@
 
 static struct map by_name;
 static struct host *hosts[NODES_MAX];
-/* Calls in flight may still point to these. Only an operator adds to them. */
-static TAILQ_HEAD(, node) removed = TAILQ_HEAD_INITIALIZER(removed);
+
 static task_fn on_loaded;
 
 struct node *node_find(const char *name)
@@ -27,6 +26,25 @@ size_t node_count(void)
 struct node *node_at(size_t index)
 {
     return (struct node *)hosts[index];
+}
+
+struct node *node_hold(struct node *node)
+{
+    node->holds++;
+    return node;
+}
+
+void node_release(struct node *node)
+{
+    if (--node->holds == 0) {
+        free(node->record);
+        free(node);
+    }
+}
+
+void node_release_at(struct node **node)
+{
+    node_release(*node);
 }
 
 struct pool_limits node_pool_limits(void)
@@ -64,7 +82,7 @@ static struct node *add(const struct node_record *record)
     struct node *node = NEW(struct node);
     set_record(node, record);
     hosts[node_count()] = &node->host;
-    map_put(&by_name, record->info.name, node);
+    map_put(&by_name, record->info.name, node_hold(node));
     return node;
 }
 
@@ -73,8 +91,7 @@ void node_save(struct node *node)
     struct pool_status space[POOLS_PER_NODE_MAX];
     struct node_record record = *node->record;
     record.pools = pools_describe(&node->host.pools, space);
-    store_put(node_record_type(), &record, 0, KEY_NODE, record.info.name);
-    store_write_words("SADD", KEY_ALL_NODES, record.info.name, NULL);
+    store_put_listed(KEY_ALL_NODES, KEY_NODE, record.info.name, node_record_type(), &record);
 }
 
 static bool is_same_info(const struct node_info *left, const struct node_info *right)
@@ -153,9 +170,7 @@ struct node *nodes_choose_for(const struct sandbox_spec *spec,
 void node_remove(struct node *node)
 {
     const char *name = node->record->info.name;
-    AUTO_FREE char *key = text_format(KEY_NODE, name);
-    store_write_words("DEL", key, NULL);
-    store_write_words("SREM", KEY_ALL_NODES, name, NULL);
+    store_erase_listed(KEY_ALL_NODES, KEY_NODE, name);
     store_write_words("HDEL", KEY_GENERATIONS, name, NULL);
     for (size_t i = 0; i < node_count(); i++) {
         if (hosts[i] == &node->host) {
@@ -164,7 +179,7 @@ void node_remove(struct node *node)
     }
     map_remove(&by_name, name);
     bus_client_close(TAKE(node->orders));
-    TAILQ_INSERT_TAIL(&removed, node, link);
+    node_release(node);
 }
 
 static void load_node(const void *stored)

@@ -6,10 +6,10 @@
 #include "common/core/map.h"
 #include "rules/placement.h"
 
-/* Lives as long as the broker. */
+/* Lives until it is removed and nothing holds it. */
 struct node {
     struct host host; /* first, so that a placement's host is its node */
-    TAILQ_ENTRY(node) link;
+    size_t holds;
     struct node_record *record;
     uint64_t generation;
     struct map sandboxes; /* that occupy it */
@@ -33,6 +33,9 @@ struct node {
     uint64_t strays;
     uint64_t departure_round; /* the round in which a sandbox last left it */
 
+    /* For jobs/hosts.c. */
+    uint64_t kept_until;
+
     /* For templates/. */
     char stock_problem[ERROR_MESSAGE_MAX + 1]; /* from its heartbeats */
     uint64_t takes_builds_at; /* on the steady clock, after it has turned one down */
@@ -48,6 +51,15 @@ struct node {
 struct node *node_find(const char *name);
 size_t node_count(void);
 struct node *node_at(size_t index);
+
+/* For what keeps the pointer across a call. A removed node has no `orders`, and is not connected.
+ */
+struct node *node_hold(struct node *node);
+void node_release(struct node *node);
+
+/* `AUTO_NODE node = ...;` takes a hold over, and releases it on every way out. */
+#define AUTO_NODE __attribute__((cleanup(node_release_at))) struct node *
+void node_release_at(struct node **node);
 
 /* Reads the nodes from Redis. They count as away until they are heard from. */
 void nodes_load(task_fn done);
@@ -76,5 +88,5 @@ struct node *nodes_choose_for(const struct sandbox_spec *spec,
 
 void node_raise_generation(struct node *node, uint64_t generation);
 
-/* Forgets a node that is away and has no sandboxes. */
+/* Forgets a node that is away and has no sandboxes. It may be freed. */
 void node_remove(struct node *node);

@@ -14,7 +14,7 @@ enum {
 
 static void on_stray_destroyed(void *context, const void *status, const struct error *err)
 {
-    struct node *node = context;
+    AUTO_NODE node = context;
     node->wants_inventory |= err != NULL;
 }
 
@@ -35,7 +35,7 @@ static void handle_stray(struct node *node, const struct sandbox_status *status)
     /* This also catches one that was deleted since the inventory was taken, and does it no harm. */
     log_info("ending %s on %s, which is not listed there", status->id, node->record->info.name);
     struct sandbox_order order = {.sandbox_id = status->id};
-    bus_call(node->orders, CALL_DESTROY, &order, TIMEOUT_MS, on_stray_destroyed, node);
+    bus_call(node->orders, CALL_DESTROY, &order, TIMEOUT_MS, on_stray_destroyed, node_hold(node));
 }
 
 static void check_listed(struct node *node, const struct map *present)
@@ -58,7 +58,7 @@ static void check_listed(struct node *node, const struct map *present)
 
 static void on_inventory(void *context, const void *reply, const struct error *err)
 {
-    struct node *node = context;
+    AUTO_NODE node = context;
     const struct inventory *inventory = reply;
     node->reconciling = false;
     if (node->orders == NULL) { /* it was removed meanwhile */
@@ -103,6 +103,6 @@ void reconcile_node(struct node *node)
         node->reconciling = true;
         node->round++;
         node->round_age_ms = 0;
-        bus_call(node->orders, CALL_INVENTORY, NULL, TIMEOUT_MS, on_inventory, node);
+        bus_call(node->orders, CALL_INVENTORY, NULL, TIMEOUT_MS, on_inventory, node_hold(node));
     }
 }

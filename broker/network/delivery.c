@@ -8,6 +8,7 @@
 #include "common/core/text.h"
 #include "driver.h"
 #include "store/store.h"
+#include "templates/runs.h"
 
 enum {
     ORDERS_AT_ONCE_MAX = 128,
@@ -26,7 +27,7 @@ struct delivery {
 struct confirmation {
     TAILQ_ENTRY(confirmation) link;
     uint64_t wish;
-    struct map awaited; /* by sandbox id */
+    struct map awaited; /* by the id of a sandbox or a build */
     struct timer *timer;
     struct bus_exchange *exchange;
     struct network_reply *reply;
@@ -49,19 +50,28 @@ static void conclude(void *context)
     timer_free(confirmation->timer);
 }
 
-/* The wishes up to `wish` are dealt with. */
-static void settle(struct delivery *delivery, uint64_t wish, const struct error *refusal)
+static void confirm(const char *id, uint64_t wish, const struct error *refusal)
 {
     struct confirmation *confirmation = NULL;
     TAILQ_FOREACH_SAFE(confirmation, &confirmations, link, next) {
-        if (confirmation->wish <= wish &&
-            map_remove(&confirmation->awaited, delivery->sandbox_id) != NULL) {
+        if (confirmation->wish <= wish && map_remove(&confirmation->awaited, id) != NULL) {
             confirmation->reply->unconfirmed += refusal != NULL;
         }
         if (map_count(&confirmation->awaited) == 0) {
             conclude(confirmation);
         }
     }
+}
+
+void delivery_note_build_stopped(const char *build_id, const struct error *err)
+{
+    confirm(build_id, UINT64_MAX, err);
+}
+
+/* The wishes up to `wish` are dealt with. */
+static void settle(struct delivery *delivery, uint64_t wish, const struct error *refusal)
+{
+    confirm(delivery->sandbox_id, wish, refusal);
     if (delivery->wish > wish) {
         return;
     }
@@ -194,9 +204,16 @@ void delivery_answer(struct bus_exchange *exchange, struct delivery_scope scope,
     MAP_FOREACH(struct sandbox, sandbox, sandboxes_all()) {
         const struct sandbox_record *record = sandbox->record;
         if (sandbox->node != NULL && binding_is_wanted(&record->spec.network) &&
-            scope.includes(record, scope.subject)) {
+            scope.includes(record->tenant, &record->spec.network, scope.subject)) {
             delivery_request(sandbox);
             map_put(&confirmation->awaited, record->id, confirmation);
+        }
+    }
+    MAP_FOREACH(struct build, build, builds_open()) {
+        if (build->node != NULL &&
+            scope.includes(build->record->tenant, &build->plan->network, scope.subject) &&
+            runs_stop_if_outdated(build)) {
+            map_put(&confirmation->awaited, build->record->id, confirmation);
         }
     }
     timer_start(confirmation->timer, map_count(&confirmation->awaited) > 0 ? NETWORK_WAIT_MS : 0);

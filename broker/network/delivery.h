@@ -15,11 +15,16 @@ void delivery_request_on(const struct node *node);
 bool delivery_is_pending(const struct sandbox *sandbox);
 
 struct delivery_scope {
-    bool (*includes)(const struct sandbox_record *sandbox, const void *subject);
+    bool (*includes)(const char *tenant, const struct sandbox_network *network,
+                     const void *subject);
     const void *subject; /* borrowed only during the call */
 };
 
-/* Delivers to the sandboxes in scope, and answers the call with a copy of `reply` once the change
- * is saved and they all have it. If some take too long, the reply counts them. */
+/* Delivers to the sandboxes in scope, and stops the builds in scope. Answers the call with a copy
+ * of `reply` once that is done and the change is saved. If some take too long, the reply counts
+ * them. */
 void delivery_answer(struct bus_exchange *exchange, struct delivery_scope scope,
                      const struct network_reply *reply);
+
+/* A worker has stopped an attempt of that build, or `err` says why that is not known. */
+void delivery_note_build_stopped(const char *build_id, const struct error *err);

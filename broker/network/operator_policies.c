@@ -34,13 +34,13 @@ const struct map *operator_profiles(void)
     return shelf_folder(&policies, operator_policy_kind_name(KIND_PROFILE));
 }
 
-static bool is_subject(const struct sandbox_record *sandbox, const void *subject)
+static bool is_subject(const char *tenant, const struct sandbox_network *network,
+                       const void *subject)
 {
     const struct operator_policy *policy = subject;
-    const struct sandbox_network *network = &sandbox->spec.network;
     switch (policy->kind) {
     case KIND_TENANT_CEILING:
-        return text_equal(sandbox->tenant, policy->name);
+        return text_equal(tenant, policy->name);
     case KIND_KEY_CEILING:
         return text_is_one_of(policy->name, network->key_ids.items);
     default:

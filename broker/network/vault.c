@@ -76,13 +76,13 @@ static struct secret_record shown(const struct secret_record *secret)
     return copy;
 }
 
-static bool is_user(const struct sandbox_record *sandbox, const void *subject)
+static bool is_user(const char *tenant, const struct sandbox_network *network, const void *subject)
 {
     const struct secret_record *secret = subject;
-    if (!text_equal(sandbox->tenant, secret->tenant)) {
+    if (!text_equal(tenant, secret->tenant)) {
         return false;
     }
-    const struct texts *names = &sandbox->spec.network.secret_names;
+    const struct texts *names = &network->secret_names;
     for (size_t i = 0; i < names->count; i++) {
         if (text_equal(reference_resolve(secret->tenant, names->items[i]), secret->name)) {
             return true;

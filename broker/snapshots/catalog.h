@@ -14,6 +14,9 @@ struct snapshot {
     bool is_wanted_in_store;
     bool is_busy; /* its object is being written or removed */
     uint64_t retry_at;
+    uint64_t discarded_at; /* on the steady clock, when this broker first tried to remove it */
+    size_t drops_awaited;
+    bool has_unsure_holder;
 };
 
 /* Reads them from Redis. */

@@ -22,6 +22,7 @@ enum {
     TICK_MS = 250,
     RETRY_MS = 5000,
     CALL_TIMEOUT_MS = 30 * 1000,
+    GRANT_LIFE_MS = BLOB_GRANT_HOURS * 60 * 60 * 1000,
 };
 
 /* On the steady clock; UINT64_MAX while there is nothing to do. */
@@ -55,13 +56,15 @@ static void ignore_answer(void *context, const void *reply, const struct error *
 {
 }
 
-/* If this is lost, the next listing finds the copy. */
-static void drop_copy(const struct node *node, const char *id)
+/* Returns whether it could ask. If this is lost, the next listing finds the copy. */
+static bool drop_copy(const struct node *node, const char *id, reply_fn done, void *context)
 {
-    if (node != NULL && node->orders != NULL && node->connected) {
-        bus_call(node->orders, CALL_DROP_SNAPSHOT, &(struct drop_order){id}, CALL_TIMEOUT_MS,
-                 ignore_answer, NULL);
+    if (node == NULL || !node->connected) {
+        return false;
     }
+    bus_call(node->orders, CALL_DROP_SNAPSHOT, &(struct drop_order){id}, CALL_TIMEOUT_MS, done,
+             context);
+    return true;
 }
 
 static bool is_being_taken(const struct node *node, const char *id)
@@ -77,7 +80,7 @@ static bool is_being_taken(const struct node *node, const char *id)
 
 static void on_copies(void *context, const void *reply, const struct error *err)
 {
-    struct node *node = context;
+    AUTO_NODE node = context;
     node->listing_copies = false;
     if (err != NULL || node->orders == NULL) {
         return;
@@ -89,7 +92,7 @@ static void on_copies(void *context, const void *reply, const struct error *err)
         if (map_get(catalog_all(), ids->items[i]) == NULL && !is_being_taken(node, ids->items[i])) {
             unknown++;
             if (is_collecting) {
-                drop_copy(node, ids->items[i]);
+                drop_copy(node, ids->items[i], ignore_answer, NULL);
             }
         }
     }
@@ -110,7 +113,8 @@ static void list_copies(struct node *node)
         node->copies_round != node->round) {
         node->listing_copies = true;
         node->copies_round = node->round;
-        bus_call(node->orders, CALL_LIST_SNAPSHOTS, NULL, CALL_TIMEOUT_MS, on_copies, node);
+        bus_call(node->orders, CALL_LIST_SNAPSHOTS, NULL, CALL_TIMEOUT_MS, on_copies,
+                 node_hold(node));
     }
 }
 
@@ -129,29 +133,70 @@ static void on_removed(void *context, const struct error *err)
     upkeep_soon();
 }
 
-static void remove_copies(void *context)
+static void remove_object(struct snapshot *snapshot)
 {
-    struct snapshot *snapshot = context;
-    const struct snapshot_record *record = snapshot->record;
-    for (size_t i = 0; i < record->holders.count; i++) {
-        drop_copy(node_find(record->holders.items[i]), record->description.id);
-    }
-    if (record->upload_begun) {
-        AUTO_FREE char *key = text_format(SNAPSHOT_BLOB, record->description.id);
+    if (snapshot->record->upload_begun) {
+        AUTO_FREE char *key = text_format(SNAPSHOT_BLOB, snapshot->record->description.id);
         removal_of_object(key, on_removed, snapshot);
     } else {
         on_removed(snapshot, NULL);
     }
 }
 
+/* An upload outlives a call that timed out, and the broker that ordered it, but not its grants. */
+static bool may_be_uploading(const struct snapshot *snapshot)
+{
+    return snapshot->record->upload_begun && !snapshot->record->durable &&
+           clock_steady_ms() < snapshot->discarded_at + GRANT_LIFE_MS;
+}
+
+static void on_copy_dropped(void *context, const void *reply, const struct error *err)
+{
+    struct snapshot *snapshot = context;
+    snapshot->has_unsure_holder |= err != NULL;
+    if (--snapshot->drops_awaited > 0) {
+        return;
+    }
+    if (snapshot->has_unsure_holder) {
+        snapshot->is_busy = false;
+        snapshot->retry_at = clock_steady_ms() + RETRY_MS;
+    } else {
+        remove_object(snapshot);
+    }
+}
+
+/* An object that is still being written would come back after its removal. So that waits until each
+ * holder has answered that it is done with the snapshot. */
+static void remove_copies(void *context)
+{
+    struct snapshot *snapshot = context;
+    const struct snapshot_record *record = snapshot->record;
+    snapshot->drops_awaited = 1;
+    snapshot->has_unsure_holder = false;
+    for (size_t i = 0; i < record->holders.count; i++) {
+        const struct node *node = node_find(record->holders.items[i]);
+        if (node == NULL || !may_be_uploading(snapshot)) {
+            drop_copy(node, record->description.id, ignore_answer, NULL);
+        } else if (drop_copy(node, record->description.id, on_copy_dropped, snapshot)) {
+            snapshot->drops_awaited++;
+        } else {
+            snapshot->has_unsure_holder = true;
+        }
+    }
+    on_copy_dropped(snapshot, NULL, NULL);
+}
+
 static void discard(struct snapshot *snapshot)
 {
-    if (!snapshot->record->discarded || clock_steady_ms() >= snapshot->retry_at) {
+    if (snapshot->discarded_at == 0) {
+        snapshot->discarded_at = clock_steady_ms();
         snapshot->record->discarded = true;
-        snapshot->is_busy = true;
         snapshot_save(snapshot);
-        store_when_saved(remove_copies, snapshot);
+    } else if (clock_steady_ms() < snapshot->retry_at) {
+        return;
     }
+    snapshot->is_busy = true;
+    store_when_saved(remove_copies, snapshot);
 }
 
 /* ---- The sweep ---- */
@@ -191,6 +236,7 @@ static bool sweep(void)
     mark_all();
     MAP_FOREACH(struct snapshot, snapshot, catalog_all()) {
         if (snapshot->is_busy) {
+            has_more |= snapshot->record->discarded;
             continue;
         }
         if (!snapshot->is_needed && is_collecting) {

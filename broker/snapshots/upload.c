@@ -62,6 +62,7 @@ static void end(void *context, const void *reply, const struct error *err)
     }
     snapshot->is_busy = false;
     upload->node->uploading = false;
+    node_release(upload->node);
     upkeep_soon();
 }
 
@@ -166,6 +167,6 @@ void upload_try(struct snapshot *snapshot)
     snapshot->is_busy = true;
     node->uploading = true;
     upload->snapshot = snapshot;
-    upload->node = node;
+    upload->node = node_hold(node);
     store_when_saved(ask_for_grant, upload);
 }

@@ -14,6 +14,7 @@
 #include "common/host/digest.h"
 #include "common/host/settings.h"
 #include "network/binding.h"
+#include "network/delivery.h"
 #include "registry.h"
 #include "store/store.h"
 #include "tenants/tenants.h"
@@ -32,7 +33,7 @@ struct run {
 };
 
 struct farewell {
-    struct node *node;
+    struct node *node; /* held */
     char build_id[ID_MAX + 1];
 };
 
@@ -48,7 +49,7 @@ static void begin_run(struct build *build, struct node *node)
     struct sandbox_spec needs = build_needs(build->record);
     host_reserve(&node->host, &needs);
     tenant_reserve(build->record->tenant, &needs);
-    build->node = node;
+    build->node = node_hold(node);
     build->run = NEW(struct run);
     *build->run = (struct run){build, timer_new(advance, build->run), digest_of_network(build)};
     store_when_saved(advance, build->run);
@@ -56,16 +57,23 @@ static void begin_run(struct build *build, struct node *node)
 
 static void on_dropped(void *context, const void *reply, const struct error *err)
 {
+    AUTO_FREE struct farewell *farewell = context;
+    delivery_note_build_stopped(farewell->build_id, err);
+    node_release(farewell->node);
 }
 
 /* If this is lost, the worker soon drops the build by itself. */
 static void send_drop(void *context)
 {
-    AUTO_FREE struct farewell *farewell = context;
-    if (farewell->node->connected) {
-        bus_call(farewell->node->orders, CALL_DROP_BUILD,
-                 &(struct build_cursor){farewell->build_id, 0}, CALL_TIMEOUT_MS, on_dropped, NULL);
+    struct farewell *farewell = context;
+    if (!farewell->node->connected) {
+        struct error err;
+        error_set(&err, ERR_UNAVAILABLE, "its host is away");
+        on_dropped(farewell, NULL, &err);
+        return;
     }
+    bus_call(farewell->node->orders, CALL_DROP_BUILD, &(struct build_cursor){farewell->build_id, 0},
+             CALL_TIMEOUT_MS, on_dropped, farewell);
 }
 
 /* The worker hears of it once all that is written in this turn has been saved. */
@@ -117,6 +125,24 @@ static void retry(struct build *build, const char *reason)
     build_log_say(build, "The build begins again, with the steps that are cached: %s", reason);
     build->record->state = BUILD_QUEUED;
     drop_run(build);
+}
+
+bool runs_stop_if_outdated(struct build *build)
+{
+    if (build->run == NULL) {
+        return false;
+    }
+    bool is_running = build->record->state == BUILD_RUNNING;
+    const char *given = is_running ? build->record->ceilings_digest : build->run->ceilings.hex;
+    if (text_equal(given, digest_of_network(build).hex)) {
+        return false;
+    }
+    if (is_running) {
+        retry(build, "a ceiling, a profile or a secret of its network has changed");
+    } else {
+        drop_run(build); /* its order may be on its way */
+    }
+    return true;
 }
 
 /* ---- Following ---- */
@@ -241,9 +267,7 @@ static void advance(void *context)
     }
     const struct node *node = run->build->node;
     const struct build_record *record = run->build->record;
-    if (record->state == BUILD_RUNNING &&
-        !text_equal(record->ceilings_digest, digest_of_network(run->build).hex)) {
-        retry(run->build, "a ceiling, a profile or a secret of its network has changed");
+    if (runs_stop_if_outdated(run->build)) {
         free_if_dropped(run);
     } else if (node->connected && record->state == BUILD_RUNNING) {
         bus_call(node->orders, CALL_FOLLOW_BUILD,

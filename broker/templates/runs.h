@@ -11,3 +11,7 @@ void runs_dispatch(void);
 
 /* Ends an open build, and stops its worker if it has one. */
 void runs_end(struct build *build, const struct error *err);
+
+/* A build's network cannot change while it runs. If what that refers to has changed, this stops the
+ * attempt and returns true, and delivery_note_build_stopped follows. */
+bool runs_stop_if_outdated(struct build *build);

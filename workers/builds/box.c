@@ -76,11 +76,9 @@ bool box_start(struct box *box, const char *template_digest, uint64_t disk_mib, 
 
 /* ---- The end ---- */
 
-/* `gone` may run before this returns. */
-static void end_sandbox(struct box *box, done_fn gone, void *context)
+void box_end_sandbox(const char *sandbox_id, done_fn gone, void *context)
 {
-    stream_close(TAKE(box->stream), NULL);
-    struct sandbox *sandbox = map_get(&sandboxes, box->sandbox_id);
+    struct sandbox *sandbox = map_get(&sandboxes, sandbox_id);
     if (sandbox == NULL || sandbox_has_ended(sandbox)) {
         gone(context, NULL);
         return;
@@ -88,6 +86,12 @@ static void end_sandbox(struct box *box, done_fn gone, void *context)
     /* An errand with no beginning only waits for the end. */
     sandbox_submit_own(sandbox, NULL, gone, context);
     sandbox_delete(sandbox, END_DELETED, NULL);
+}
+
+static void end_sandbox(struct box *box, done_fn gone, void *context)
+{
+    stream_close(TAKE(box->stream), NULL);
+    box_end_sandbox(box->sandbox_id, gone, context);
 }
 
 static void end(struct wait *wait, void *context)

@@ -46,3 +46,7 @@ void box_abort(struct box *box);
 
 /* On the loop, once the thread has ended: the same, and calls `gone`, perhaps at once. */
 void box_close(struct box *box, done_fn gone, void *context);
+
+/* On the loop, for one who may outlive the box: calls `gone`, perhaps at once, when the sandbox
+ * that had this id has neither a VM nor a network. */
+void box_end_sandbox(const char *sandbox_id, done_fn gone, void *context);

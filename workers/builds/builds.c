@@ -282,12 +282,21 @@ void builds_serve_follow(struct bus_exchange *exchange, const void *request)
     timer_start(build->answer_timer, build->has_ended ? 0 : delay_ms);
 }
 
+static void answer_drop(void *exchange, const struct error *err)
+{
+    bus_answer(exchange, &(struct nothing){}, NULL);
+}
+
+/* The answer tells the broker that no step has the build's secrets and policy any more. */
 void builds_serve_drop(struct bus_exchange *exchange, const void *request)
 {
     const struct build_cursor *cursor = request;
     struct build *build = map_get(&builds, cursor->build_id);
-    if (build != NULL) {
-        drop(build);
+    if (build == NULL) {
+        answer_drop(exchange, NULL);
+        return;
     }
-    bus_answer(exchange, &(struct nothing){}, NULL);
+    AUTO_FREE char *sandbox_id = text_copy(build->box.sandbox_id);
+    drop(build);
+    box_end_sandbox(sandbox_id, answer_drop, exchange);
 }

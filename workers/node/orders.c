@@ -145,6 +145,12 @@ static void on_drop_snapshot(struct bus_exchange *exchange, const void *request)
 {
     const struct drop_order *order = request;
     local_drop(order->snapshot_id);
+    if (upload_is_under_way(order->snapshot_id)) {
+        struct error err;
+        error_set(&err, ERR_BUSY, "its upload has yet to end");
+        bus_answer(exchange, NULL, &err);
+        return;
+    }
     bus_answer(exchange, &(struct nothing){}, NULL);
 }
 

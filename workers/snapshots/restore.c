@@ -19,6 +19,7 @@ struct restore {
     struct local *local;     /* held */
     struct sandbox *sandbox; /* the new one */
     uint64_t ordered_at;
+    bool has_room; /* that of the sandbox which gave way, so a refusal now would lose that one */
     struct task task;
 };
 
@@ -109,7 +110,7 @@ static void create(struct restore *restore)
         .restore_id = order->restore_id,
     };
     struct error err;
-    if (!capacity_check(&capacity, &claim.shape, &err)) {
+    if (!restore->has_room && !capacity_check(&capacity, &claim.shape, &err)) {
         finish(restore, &err);
         return;
     }
@@ -134,6 +135,7 @@ static void on_given_way(void *context, const struct error *err)
     if (err != NULL && err->code == ERR_NO_SANDBOX) {
         finish(restore, err);
     } else {
+        restore->has_room = true;
         task_defer(&restore->task, place, restore);
     }
 }
@@ -176,7 +178,7 @@ static void place(void *context)
     struct error err;
     if (former == NULL) {
         create(restore);
-    } else if (!may_replace(restore, former, &err)) {
+    } else if (!may_replace(restore, former, &err) || !capacity_check_disk(&capacity, &err)) {
         finish(restore, &err);
     } else if (sandbox_has_ended(former)) {
         sandbox_forget(former);

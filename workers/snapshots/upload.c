@@ -137,15 +137,29 @@ static bool admit(const struct upload_order *order, const struct local *local, s
            objects_check_description(&local->manifest->description, err);
 }
 
+static struct upload *find(const char *snapshot_id)
+{
+    struct upload *upload = NULL;
+    TAILQ_FOREACH(upload, &uploads, link) {
+        if (text_equal(upload->local->id, snapshot_id)) {
+            return upload;
+        }
+    }
+    return NULL;
+}
+
+bool upload_is_under_way(const char *snapshot_id)
+{
+    return find(snapshot_id) != NULL;
+}
+
 void upload_serve(struct bus_exchange *exchange, const void *request)
 {
     const struct upload_order *order = request;
-    struct upload *upload = NULL;
-    TAILQ_FOREACH(upload, &uploads, link) {
-        if (text_equal(upload->local->id, order->snapshot_id)) {
-            waiters_add(&upload->waiters, exchange);
-            return;
-        }
+    struct upload *upload = find(order->snapshot_id);
+    if (upload != NULL) {
+        waiters_add(&upload->waiters, exchange);
+        return;
     }
     struct local *local = map_get(&local_snapshots, order->snapshot_id);
     struct error err;
