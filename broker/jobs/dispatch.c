@@ -13,6 +13,7 @@
 #include "jobs.h"
 #include "lanes.h"
 #include "operations.h"
+#include "tenants/tenants.h"
 
 enum {
     /* For room that appears without a word: a host joins, or a sandbox is deleted. */
@@ -31,6 +32,7 @@ struct offer {
 
 static struct offer *offered;
 static struct task turn;
+static bool is_woken;
 
 static void take_turn(void *context);
 
@@ -113,38 +115,79 @@ struct node *jobs_place(const char *sandbox_id, const struct sandbox_spec *spec,
     return node;
 }
 
+/* Smaller jobs would take each bit of room as it appears, so an overdue lane keeps what it lacks.
+ * It keeps nothing unless the end of other jobs is enough to let it run. */
+static void pass_over(struct lane *lane)
+{
+    queue_block(&job_queue, &lane->order);
+    const struct job_lane *record = lane->record;
+    if (!queue_is_overdue(&job_queue, &lane->order) ||
+        !tenant_fits_without_jobs(record->tenant, &record->needs)) {
+        return;
+    }
+    struct node *node = hosts_await(&record->needs);
+    if (node == NULL) {
+        return;
+    }
+    struct error over_quota;
+    if (tenant_check_quota(record->tenant, &record->needs, &over_quota)) {
+        hosts_keep(node);
+        queue_note_host_kept(&job_queue, lane->order.tenant);
+    } else {
+        queue_block_tenant(&job_queue, lane->order.tenant);
+    }
+}
+
+/* Asking costs more than choosing, and the answer seldom changes. */
+static bool check_could_run(struct lane *lane, struct error *err)
+{
+    if (clock_steady_ms() < lane->check_at) {
+        return true;
+    }
+    if (!hosts_could_run(&lane->record->needs, err)) {
+        return false;
+    }
+    lane->check_at = clock_steady_ms() + LANE_CHECK_MS;
+    return true;
+}
+
 static void take_turn(void *context)
 {
-    struct lane *lane = offered == NULL ? (struct lane *)queue_next(&job_queue) : NULL;
+    if (offered != NULL) {
+        return;
+    }
+    /* Only between offers, or one could take a host that its round had kept. */
+    if (is_woken) {
+        is_woken = false;
+        queue_unblock(&job_queue);
+        hosts_open_all();
+    }
+    struct lane *lane = (struct lane *)queue_next(&job_queue);
     if (lane == NULL) {
         return;
     }
+    const struct sandbox_spec *needs = &lane->record->needs;
     struct placement placement;
     struct error err;
-    bool has_room = hosts_choose(&lane->record->needs, &placement, &err);
-    /* Asking costs more than choosing, and the answer seldom changes. */
-    bool is_hopeless = !has_room && lane->check_at <= clock_steady_ms() &&
-                       !hosts_could_run(&lane->record->needs, &err);
-    if (!has_room && !is_hopeless) {
-        if (lane->check_at <= clock_steady_ms()) {
-            lane->check_at = clock_steady_ms() + LANE_CHECK_MS;
-        }
-        queue_block(&job_queue, &lane->order);
+    bool has_room = tenant_check_quota(lane->record->tenant, needs, &err) &&
+                    hosts_choose(needs, &placement, &err);
+    if (!has_room && check_could_run(lane, &err)) {
+        pass_over(lane);
         go_on(NULL);
         return;
     }
     struct job *job = lane_first(lane, go_on);
-    if (job != NULL && is_hopeless) {
+    if (job != NULL && has_room) {
+        make_offer(job);
+    } else if (job != NULL) {
         job_fail(job, &err);
         go_on(NULL);
-    } else if (job != NULL) {
-        make_offer(job);
     }
 }
 
 void dispatch_wake(void)
 {
-    queue_unblock(&job_queue);
+    is_woken = true;
     go_on(NULL);
 }
 

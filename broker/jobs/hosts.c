@@ -1,6 +1,7 @@
 #include "hosts.h"
 
 #include "common/core/memory.h"
+#include "common/core/text.h"
 #include "common/host/settings.h"
 
 enum {
@@ -9,13 +10,15 @@ enum {
 };
 
 struct host_share {
+    char node[ID_MAX + 1];
     uint64_t jobs;
     uint64_t starting;
     uint64_t vcpus;
     uint64_t memory_mib;
 };
 
-static struct map shares; /* by node */
+static struct map shares; /* by node, for those that have jobs */
+static uint64_t keeping_round;
 
 static bool is_within_share(uint64_t amount, uint64_t capacity)
 {
@@ -26,7 +29,7 @@ static bool is_within_share(uint64_t amount, uint64_t capacity)
 static bool takes_job(const struct node_info *info, const struct sandbox_spec *needs)
 {
     const struct host_share *share = map_get(&shares, info->name);
-    if (share == NULL || share->jobs == 0) {
+    if (share == NULL) {
         return true;
     }
     uint64_t vcpus = share->vcpus + needs->vcpus;
@@ -36,19 +39,46 @@ static bool takes_job(const struct node_info *info, const struct sandbox_spec *n
            is_within_share(share->memory_mib + needs->memory_mib, info->memory_mib);
 }
 
+static bool is_open(const struct node *node)
+{
+    return node->host.takes_work && node->kept_until <= keeping_round;
+}
+
 bool hosts_choose(const struct sandbox_spec *needs, struct placement *placement, struct error *err)
 {
     static struct host *open[NODES_MAX];
     static size_t turn;
     size_t count = 0;
     for (size_t i = 0; i < node_count(); i++) {
-        struct host *host = &node_at(i)->host;
-        if (host->takes_work && takes_job(host->info, needs)) {
-            open[count++] = host;
+        struct node *node = node_at(i);
+        if (is_open(node) && takes_job(node->host.info, needs)) {
+            open[count++] = &node->host;
         }
     }
     return placement_choose(open, count, turn++, needs, placement, err) ||
            error_set(err, ERR_NO_CAPACITY, "no host takes another such job now");
+}
+
+struct node *hosts_await(const struct sandbox_spec *needs)
+{
+    static struct host *open[NODES_MAX];
+    size_t count = 0;
+    for (size_t i = 0; i < node_count(); i++) {
+        if (is_open(node_at(i))) {
+            open[count++] = &node_at(i)->host;
+        }
+    }
+    return (struct node *)placement_await(open, count, needs);
+}
+
+void hosts_keep(struct node *node)
+{
+    node->kept_until = keeping_round + 1;
+}
+
+void hosts_open_all(void)
+{
+    keeping_round++;
 }
 
 bool hosts_could_run(const struct sandbox_spec *needs, struct error *err)
@@ -78,6 +108,7 @@ struct host_share *host_share_take(const char *node, const struct sandbox_spec *
     struct host_share *share = map_get(&shares, node);
     if (share == NULL) {
         share = NEW(struct host_share);
+        text_store(share->node, sizeof(share->node), node);
         map_put(&shares, node, share);
     }
     share->jobs++;
@@ -97,4 +128,7 @@ void host_share_return(struct host_share *share, const struct sandbox_spec *need
     share->jobs--;
     share->vcpus -= needs->vcpus;
     share->memory_mib -= needs->memory_mib;
+    if (share->jobs == 0) {
+        free(map_remove(&shares, share->node));
+    }
 }

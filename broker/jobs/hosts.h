@@ -9,6 +9,13 @@
 /* Chooses among the hosts that take one more such job now. It changes nothing. */
 bool hosts_choose(const struct sandbox_spec *needs, struct placement *placement, struct error *err);
 
+/* The host that is likely to be the first with room for it, as jobs end, or NULL. */
+struct node *hosts_await(const struct sandbox_spec *needs);
+
+/* A kept host is neither chosen nor awaited, until hosts_open_all. */
+void hosts_keep(struct node *node);
+void hosts_open_all(void);
+
 /* Whether some host could run it if that were idle. So it is while no host is known. */
 bool hosts_could_run(const struct sandbox_spec *needs, struct error *err);
 

@@ -246,6 +246,32 @@ bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
            choose_among(hosts, count, turn, NULL, spec, placement, err);
 }
 
+static bool fits_without_jobs(const struct host *host, const struct sandbox_spec *spec)
+{
+    struct host vacated = {
+        .info = host->info,
+        .takes_work = host->takes_work,
+        .sandboxes = host->sandboxes - host->of_jobs.sandboxes,
+        .used_memory_mib = host->used_memory_mib - host->of_jobs.memory_mib,
+        .used_vcpus = host->used_vcpus - host->of_jobs.vcpus,
+    };
+    struct shape shape;
+    return fit_of(&vacated, spec) == FIT_YES && placement_shape_on(host, spec, &shape);
+}
+
+struct host *placement_await(struct host *const *hosts, size_t count,
+                             const struct sandbox_spec *spec)
+{
+    struct host *best = NULL;
+    for (size_t i = 0; i < count; i++) {
+        bool has_fewer = best == NULL || hosts[i]->of_jobs.sandboxes < best->of_jobs.sandboxes;
+        if (has_fewer && fits_without_jobs(hosts[i], spec)) {
+            best = hosts[i];
+        }
+    }
+    return best;
+}
+
 static bool holds_copy(const struct host *host, const struct snapshot_record *snapshot)
 {
     for (size_t i = 0; i < snapshot->holders.count; i++) {
@@ -339,6 +365,11 @@ void host_reserve(struct host *host, const struct sandbox_spec *spec)
     host->sandboxes++;
     host->used_memory_mib += spec->memory_mib;
     host->used_vcpus += spec->vcpus;
+    if (!text_is_empty(spec->job_id)) {
+        host->of_jobs.sandboxes++;
+        host->of_jobs.memory_mib += spec->memory_mib;
+        host->of_jobs.vcpus += spec->vcpus;
+    }
 }
 
 void host_release(struct host *host, const struct sandbox_spec *spec)
@@ -346,4 +377,9 @@ void host_release(struct host *host, const struct sandbox_spec *spec)
     host->sandboxes--;
     host->used_memory_mib -= spec->memory_mib;
     host->used_vcpus -= spec->vcpus;
+    if (!text_is_empty(spec->job_id)) {
+        host->of_jobs.sandboxes--;
+        host->of_jobs.memory_mib -= spec->memory_mib;
+        host->of_jobs.vcpus -= spec->vcpus;
+    }
 }

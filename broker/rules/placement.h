@@ -15,6 +15,11 @@ struct host {
     uint64_t sandboxes;
     uint64_t used_memory_mib;
     uint64_t used_vcpus;
+    struct {
+        uint64_t sandboxes;
+        uint64_t memory_mib;
+        uint64_t vcpus;
+    } of_jobs; /* their part of those three */
     struct pools pools;
     /* Hashes of the built templates that it was last given, and so probably has. */
     uint32_t recent[HOST_RECENT_MAX];
@@ -42,6 +47,11 @@ bool placement_shape_on(const struct host *host, const struct sandbox_spec *spec
 /* Reserves `size` warm sandboxes in all, evenly among the hosts that take such work. */
 void placement_spread(struct host *const *hosts, size_t count, const struct sandbox_spec *spec,
                       uint64_t size);
+
+/* Of the hosts that will have room once their jobs have ended, the one with the fewest. NULL if
+ * there is none. */
+struct host *placement_await(struct host *const *hosts, size_t count,
+                             const struct sandbox_spec *spec);
 
 /* Whether the host has a copy of the snapshot, or can fetch one. */
 bool placement_reaches(const struct host *host, const struct snapshot_record *snapshot);

@@ -39,7 +39,8 @@ struct queue_lane *queue_next(const struct queue *queue)
     struct queue_lane *best = NULL;
     const struct queue_tenant *tenant = NULL;
     TAILQ_FOREACH(tenant, &queue->tenants, link) {
-        if (best == NULL || tenant_precedes(tenant, best->tenant)) {
+        if (tenant->blocked_until <= queue->round &&
+            (best == NULL || tenant_precedes(tenant, best->tenant))) {
             struct queue_lane *lane = best_lane(queue, tenant);
             best = lane != NULL ? lane : best;
         }
@@ -61,6 +62,22 @@ void queue_block(const struct queue *queue, struct queue_lane *lane)
 void queue_unblock(struct queue *queue)
 {
     queue->round++;
+}
+
+bool queue_is_overdue(const struct queue *queue, const struct queue_lane *lane)
+{
+    return queue->turn - lane->served_turn >= QUEUE_OVERTAKES_MAX &&
+           lane->tenant->keeps_host_until <= queue->round;
+}
+
+void queue_note_host_kept(const struct queue *queue, struct queue_tenant *tenant)
+{
+    tenant->keeps_host_until = queue->round + 1;
+}
+
+void queue_block_tenant(const struct queue *queue, struct queue_tenant *tenant)
+{
+    tenant->blocked_until = queue->round + 1;
 }
 
 uint64_t queue_tenant_depth(const struct queue_tenant *tenant)

@@ -2,7 +2,8 @@
  *
  * Jobs that rank alike and need the same of a host share a lane, and leave it in order. The tenant
  * with the fewest running jobs goes first, and of its lanes the one of the highest priority, with
- * retries before first attempts. Equals take turns. A blocked lane holds no other back. */
+ * retries before first attempts. Equals take turns. A blocked lane holds no other back, until it is
+ * overdue: then what it lacks is kept from the lanes that rank below it. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +11,11 @@
 
 #include "common/core/list.h"
 #include "schemas/messages.h"
+
+enum {
+    /* How many jobs may start while a lane waits, before it is overdue. */
+    QUEUE_OVERTAKES_MAX = 32,
+};
 
 /* The caller owns these structs, links them, and keeps `depth` and `running` up to date. */
 struct queue_lane {
@@ -27,6 +33,8 @@ struct queue_tenant {
     TAILQ_HEAD(, queue_lane) lanes;
     uint64_t running;
     uint64_t served_turn;
+    uint64_t blocked_until; /* a round, like the next */
+    uint64_t keeps_host_until;
 };
 
 struct queue {
@@ -44,6 +52,13 @@ void queue_note_served(struct queue *queue, struct queue_lane *lane);
 /* No host has room for this lane's jobs, until queue_unblock. */
 void queue_block(const struct queue *queue, struct queue_lane *lane);
 void queue_unblock(struct queue *queue);
+
+/* Whether room should be kept for the lane's first job. A tenant keeps one host in a round. */
+bool queue_is_overdue(const struct queue *queue, const struct queue_lane *lane);
+void queue_note_host_kept(const struct queue *queue, struct queue_tenant *tenant);
+
+/* Keeps what is left of its quota, until queue_unblock. */
+void queue_block_tenant(const struct queue *queue, struct queue_tenant *tenant);
 
 uint64_t queue_tenant_depth(const struct queue_tenant *tenant);
 

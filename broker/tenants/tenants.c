@@ -11,14 +11,19 @@
 #include "schemas/redis_keys.h"
 #include "store/store.h"
 
-static struct map by_name; /* of struct tenant_status, which owns its name */
+struct tenant {
+    struct tenant_status status;  /* first; it owns its name */
+    struct tenant_limits of_jobs; /* their part of the usage */
+};
+
+static struct map by_name;
 static task_fn on_loaded;
 
 static struct tenant_status *find_or_add(const char *name)
 {
     struct tenant_status *tenant = map_get(&by_name, name);
     if (tenant == NULL) {
-        tenant = NEW(struct tenant_status);
+        tenant = &NEW(struct tenant)->status;
         tenant->record.name = text_copy(name);
         map_put(&by_name, name, tenant);
     }
@@ -46,42 +51,71 @@ static bool check_limit(const char *what, uint64_t used, uint64_t wanted, uint64
                      limit, what, used, wanted);
 }
 
+static bool check_limits(const struct tenant_limits *limits, struct tenant_limits used,
+                         uint64_t count, const struct sandbox_spec *total, struct error *err)
+{
+    return check_limit("sandboxes", used.sandboxes, count, limits->sandboxes, err) &&
+           check_limit("vCPUs", used.vcpus, total->vcpus, limits->vcpus, err) &&
+           check_limit("MiB of memory", used.memory_mib, total->memory_mib, limits->memory_mib,
+                       err);
+}
+
 bool tenant_check_quota(const char *name, const struct sandbox_spec *spec, struct error *err)
 {
     const struct tenant_status *tenant = find_or_add(name);
-    const struct tenant_limits *used = &tenant->usage;
-    const struct tenant_limits *limits = &tenant->record.limits;
-    return check_limit("sandboxes", used->sandboxes, 1, limits->sandboxes, err) &&
-           check_limit("vCPUs", used->vcpus, spec->vcpus, limits->vcpus, err) &&
-           check_limit("MiB of memory", used->memory_mib, spec->memory_mib, limits->memory_mib,
-                       err);
+    return check_limits(&tenant->record.limits, tenant->usage, 1, spec, err);
 }
 
 bool tenant_check_fit(const char *name, uint64_t count, const struct sandbox_spec *total,
                       struct error *err)
 {
-    const struct tenant_limits *limits = &find_or_add(name)->record.limits;
-    return check_limit("sandboxes", 0, count, limits->sandboxes, err) &&
-           check_limit("vCPUs", 0, total->vcpus, limits->vcpus, err) &&
-           check_limit("MiB of memory", 0, total->memory_mib, limits->memory_mib, err);
+    return check_limits(&find_or_add(name)->record.limits, (struct tenant_limits){0}, count, total,
+                        err);
+}
+
+bool tenant_fits_without_jobs(const char *name, const struct sandbox_spec *spec)
+{
+    const struct tenant *tenant = (struct tenant *)find_or_add(name);
+    struct tenant_limits used = tenant->status.usage;
+    used.sandboxes -= tenant->of_jobs.sandboxes;
+    used.vcpus -= tenant->of_jobs.vcpus;
+    used.memory_mib -= tenant->of_jobs.memory_mib;
+    struct error over_quota;
+    return check_limits(&tenant->status.record.limits, used, 1, spec, &over_quota);
+}
+
+static void add_to(struct tenant_limits *usage, const struct sandbox_spec *spec)
+{
+    usage->sandboxes++;
+    usage->vcpus += spec->vcpus;
+    usage->memory_mib += spec->memory_mib;
+}
+
+static void take_from(struct tenant_limits *usage, const struct sandbox_spec *spec)
+{
+    usage->sandboxes--;
+    usage->vcpus -= spec->vcpus;
+    usage->memory_mib -= spec->memory_mib;
 }
 
 void tenant_reserve(const char *name, const struct sandbox_spec *spec)
 {
-    struct tenant_status *tenant = find_or_add(name);
-    tenant->usage.sandboxes++;
-    tenant->usage.vcpus += spec->vcpus;
-    tenant->usage.memory_mib += spec->memory_mib;
-    meter_update(tenant);
+    struct tenant *tenant = (struct tenant *)find_or_add(name);
+    add_to(&tenant->status.usage, spec);
+    if (!text_is_empty(spec->job_id)) {
+        add_to(&tenant->of_jobs, spec);
+    }
+    meter_update(&tenant->status);
 }
 
 void tenant_release(const char *name, const struct sandbox_spec *spec)
 {
-    struct tenant_status *tenant = find_or_add(name);
-    tenant->usage.sandboxes--;
-    tenant->usage.vcpus -= spec->vcpus;
-    tenant->usage.memory_mib -= spec->memory_mib;
-    meter_update(tenant);
+    struct tenant *tenant = (struct tenant *)find_or_add(name);
+    take_from(&tenant->status.usage, spec);
+    if (!text_is_empty(spec->job_id)) {
+        take_from(&tenant->of_jobs, spec);
+    }
+    meter_update(&tenant->status);
 }
 
 static struct tenant_status *save(const char *name, struct tenant_limits limits)
@@ -91,8 +125,7 @@ static struct tenant_status *save(const char *name, struct tenant_limits limits)
     if (tenant->record.created_at == 0) {
         tenant->record.created_at = clock_unix_ms();
     }
-    store_put(tenant_record_type(), &tenant->record, 0, KEY_TENANT, name);
-    store_write_words("SADD", KEY_ALL_TENANTS, name, NULL);
+    store_put_listed(KEY_ALL_TENANTS, KEY_TENANT, name, tenant_record_type(), &tenant->record);
     return tenant;
 }
 

@@ -23,6 +23,9 @@ bool tenant_check_quota(const char *name, const struct sandbox_spec *spec, struc
 bool tenant_check_fit(const char *name, uint64_t count, const struct sandbox_spec *total,
                       struct error *err);
 
+/* Whether one more such sandbox will be within the quota once the tenant's jobs have ended. */
+bool tenant_fits_without_jobs(const char *name, const struct sandbox_spec *spec);
+
 void tenant_reserve(const char *name, const struct sandbox_spec *spec);
 void tenant_release(const char *name, const struct sandbox_spec *spec);
 

@@ -86,9 +86,34 @@ static void backoff_doubles_up_to_its_limit(void **state)
     assert_int_equal(queue_backoff_ms(UINT64_MAX, 1000, 60000), 60000);
 }
 
+static void a_lane_is_overdue_once_enough_have_overtaken_it(void **state)
+{
+    add_lane('a', 0, 0, 1);
+    add_lane('b', 0, 0, 100);
+    add_lane('c', 1, 0, 0);
+    queue_block(&queue, &lanes[0]);
+    for (int i = 0; i < QUEUE_OVERTAKES_MAX; i++) {
+        assert_false(queue_is_overdue(&queue, &lanes[0]));
+        expect_order("b");
+    }
+    assert_true(queue_is_overdue(&queue, &lanes[0]));
+    assert_false(queue_is_overdue(&queue, &lanes[1]));
+
+    queue_note_host_kept(&queue, &tenants[0]);
+    assert_false(queue_is_overdue(&queue, &lanes[0]));
+    queue_block_tenant(&queue, &tenants[0]);
+    lanes[2].depth = 1;
+    expect_order("c.");
+
+    queue_unblock(&queue);
+    assert_true(queue_is_overdue(&queue, &lanes[0]));
+    expect_order("ab");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_lane_is_overdue_once_enough_have_overtaken_it, reset),
         cmocka_unit_test_setup(priority_then_retries_then_turns, reset),
         cmocka_unit_test_setup(priority_buys_nothing_from_another_tenant, reset),
         cmocka_unit_test_setup(tenants_take_turns_at_a_single_slot, reset),

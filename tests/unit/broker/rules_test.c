@@ -94,6 +94,24 @@ static void warmth_beats_room_and_labels_beat_both(void **state)
     assert_ptr_equal(place(), &hosts[1]);
 }
 
+static void a_host_is_awaited_only_if_jobs_alone_are_in_the_way(void **state)
+{
+    struct host *const all[] = {&hosts[0], &hosts[1]};
+    struct sandbox_spec job = spec;
+    job.job_id = "job_1";
+    struct sandbox_spec large = spec;
+    large.memory_mib = infos[0].memory_mib;
+    host_reserve(&hosts[0], &job);
+    host_reserve(&hosts[0], &job);
+    host_reserve(&hosts[1], &job);
+    assert_ptr_equal(placement_await(all, 2, &large), &hosts[1]);
+    host_reserve(&hosts[1], &spec);
+    assert_ptr_equal(placement_await(all, 2, &large), &hosts[0]);
+    host_release(&hosts[0], &job);
+    host_reserve(&hosts[0], &spec);
+    assert_null(placement_await(all, 2, &large));
+}
+
 static void a_preferred_vmm_beats_warmth_but_refuses_nothing(void **state)
 {
     infos[0].vmm = "qemu";
@@ -170,6 +188,7 @@ static void a_pool_of_zero_never_grows(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_host_is_awaited_only_if_jobs_alone_are_in_the_way, set_up),
         cmocka_unit_test(every_order_can_be_taken_up_again_midway),
         cmocka_unit_test(delete_works_from_every_resting_state),
         cmocka_unit_test(stale_reports_are_dropped_and_nothing_revives),
