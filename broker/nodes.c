@@ -28,6 +28,11 @@ struct node *node_at(size_t index)
     return (struct node *)hosts[index];
 }
 
+struct host *const *nodes_hosts(void)
+{
+    return hosts;
+}
+
 struct node *node_hold(struct node *node)
 {
     node->holds++;

@@ -51,6 +51,8 @@ struct node {
 struct node *node_find(const char *name);
 size_t node_count(void);
 struct node *node_at(size_t index);
+/* The same, as placement takes them. */
+struct host *const *nodes_hosts(void);
 
 /* For what keeps the pointer across a call. A removed node has no `orders`, and is not connected.
  */

@@ -81,20 +81,20 @@ void hosts_open_all(void)
     keeping_round++;
 }
 
+static bool is_any_template_known(void)
+{
+    for (size_t i = 0; i < node_count(); i++) {
+        if (node_at(i)->host.info->templates.count > 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool hosts_could_run(const struct sandbox_spec *needs, struct error *err)
 {
-    size_t count = node_count();
-    AUTO_FREE struct host *idle = NEW_ARRAY(struct host, count);
-    AUTO_FREE struct host **all = NEW_ARRAY(struct host *, count);
-    bool has_templates = false;
-    for (size_t i = 0; i < count; i++) {
-        idle[i].info = node_at(i)->host.info;
-        idle[i].takes_work = true;
-        all[i] = &idle[i];
-        has_templates |= idle[i].info->templates.count > 0;
-    }
-    struct placement placement;
-    if (!has_templates || placement_choose(all, count, 0, needs, &placement, err)) {
+    if (!is_any_template_known() ||
+        placement_check_possible(nodes_hosts(), node_count(), needs, err)) {
         return true;
     }
     if (err->code == ERR_NO_CAPACITY) {

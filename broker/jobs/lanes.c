@@ -75,7 +75,7 @@ static struct lane *open_lane(const struct job_lane *record)
     lane->order.priority = record->priority;
     lane->order.is_retry = record->is_retry;
     lane->order.served_turn = job_queue.turn;
-    TAILQ_INSERT_TAIL(&lane->order.tenant->lanes, &lane->order, link);
+    queue_add_lane(&lane->order);
     map_put(&lanes, lane->name.hex, lane);
     return lane;
 }
@@ -92,7 +92,7 @@ static void close_if_empty(struct lane *lane)
     while (lane->window_count > 0) {
         job_release(lane->window[--lane->window_count]);
     }
-    TAILQ_REMOVE(&lane->order.tenant->lanes, &lane->order, link);
+    queue_remove_lane(&lane->order);
     map_remove(&lanes, lane->name.hex);
     free(lane->record);
     free(lane);

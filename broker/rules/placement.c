@@ -246,6 +246,22 @@ bool placement_choose(struct host *const *hosts, size_t count, size_t turn,
            choose_among(hosts, count, turn, NULL, spec, placement, err);
 }
 
+bool placement_check_possible(struct host *const *hosts, size_t count,
+                              const struct sandbox_spec *spec, struct error *err)
+{
+    struct template_choice template;
+    if (!read_choice(spec, &template, err)) {
+        return false;
+    }
+    enum fit best_fit = FIT_NO_HOST;
+    for (size_t i = 0; i < count && best_fit < FIT_CLOSED; i++) {
+        bool has_template = offer_of(hosts[i], spec, &template).digest != NULL;
+        enum fit fit = has_template ? fit_of(hosts[i], spec) : FIT_NO_TEMPLATE;
+        best_fit = MAX(best_fit, fit);
+    }
+    return best_fit >= FIT_CLOSED || explain(best_fit, spec, &template, err);
+}
+
 static bool fits_without_jobs(const struct host *host, const struct sandbox_spec *spec)
 {
     struct host vacated = {

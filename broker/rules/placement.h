@@ -48,6 +48,10 @@ bool placement_shape_on(const struct host *host, const struct sandbox_spec *spec
 void placement_spread(struct host *const *hosts, size_t count, const struct sandbox_spec *spec,
                       uint64_t size);
 
+/* Whether one of the hosts could run it, were that idle and open. */
+bool placement_check_possible(struct host *const *hosts, size_t count,
+                              const struct sandbox_spec *spec, struct error *err);
+
 /* Of the hosts that will have room once their jobs have ended, the one with the fewest. NULL if
  * there is none. */
 struct host *placement_await(struct host *const *hosts, size_t count,

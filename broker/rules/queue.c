@@ -21,23 +21,49 @@ static bool tenant_precedes(const struct queue_tenant *one, const struct queue_t
     return one->served_turn < other->served_turn;
 }
 
-static struct queue_lane *best_lane(const struct queue *queue, const struct queue_tenant *tenant)
+void queue_add_lane(struct queue_lane *lane)
 {
-    struct queue_lane *best = NULL;
-    struct queue_lane *lane = NULL;
-    TAILQ_FOREACH(lane, &tenant->lanes, link) {
-        if (lane->depth > 0 && lane->blocked_until <= queue->round &&
-            (best == NULL || lane_precedes(lane, best))) {
-            best = lane;
-        }
+    struct queue_tenant *tenant = lane->tenant;
+    struct queue_lane *above = TAILQ_LAST(&tenant->lanes, queue_lanes);
+    while (above != NULL && lane_precedes(lane, above)) {
+        above = TAILQ_PREV(above, queue_lanes, link);
     }
-    return best;
+    if (above == NULL) {
+        TAILQ_INSERT_HEAD(&tenant->lanes, lane, link);
+    } else {
+        TAILQ_INSERT_AFTER(&tenant->lanes, above, lane, link);
+    }
+    tenant->passed = NULL;
 }
 
-struct queue_lane *queue_next(const struct queue *queue)
+void queue_remove_lane(struct queue_lane *lane)
+{
+    TAILQ_REMOVE(&lane->tenant->lanes, lane, link);
+    lane->tenant->passed = NULL;
+}
+
+static bool is_blocked(const struct queue *queue, const struct queue_lane *lane)
+{
+    return lane != NULL && lane->blocked_until > queue->round;
+}
+
+static struct queue_lane *best_lane(const struct queue *queue, struct queue_tenant *tenant)
+{
+    struct queue_lane *lane =
+        is_blocked(queue, tenant->passed) ? tenant->passed : TAILQ_FIRST(&tenant->lanes);
+    for (tenant->passed = NULL; is_blocked(queue, lane); lane = TAILQ_NEXT(lane, link)) {
+        tenant->passed = lane;
+    }
+    while (lane != NULL && (lane->depth == 0 || is_blocked(queue, lane))) {
+        lane = TAILQ_NEXT(lane, link);
+    }
+    return lane;
+}
+
+struct queue_lane *queue_next(struct queue *queue)
 {
     struct queue_lane *best = NULL;
-    const struct queue_tenant *tenant = NULL;
+    struct queue_tenant *tenant = NULL;
     TAILQ_FOREACH(tenant, &queue->tenants, link) {
         if (tenant->blocked_until <= queue->round &&
             (best == NULL || tenant_precedes(tenant, best->tenant))) {
@@ -52,10 +78,15 @@ void queue_note_served(struct queue *queue, struct queue_lane *lane)
 {
     lane->served_turn = ++queue->turn;
     lane->tenant->served_turn = queue->turn;
+    queue_remove_lane(lane);
+    queue_add_lane(lane);
 }
 
 void queue_block(const struct queue *queue, struct queue_lane *lane)
 {
+    if (!is_blocked(queue, lane->tenant->passed)) {
+        lane->tenant->passed = NULL; /* of an earlier round */
+    }
     lane->blocked_until = queue->round + 1;
 }
 

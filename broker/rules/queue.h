@@ -17,7 +17,7 @@ enum {
     QUEUE_OVERTAKES_MAX = 32,
 };
 
-/* The caller owns these structs, links them, and keeps `depth` and `running` up to date. */
+/* The caller owns these structs, links the tenants, and keeps `depth` and `running` up to date. */
 struct queue_lane {
     TAILQ_ENTRY(queue_lane) link;
     struct queue_tenant *tenant;
@@ -30,11 +30,13 @@ struct queue_lane {
 
 struct queue_tenant {
     TAILQ_ENTRY(queue_tenant) link;
-    TAILQ_HEAD(, queue_lane) lanes;
+    TAILQ_HEAD(queue_lanes, queue_lane) lanes; /* by rank */
     uint64_t running;
     uint64_t served_turn;
     uint64_t blocked_until; /* a round, like the next */
     uint64_t keeps_host_until;
+    /* While this one is blocked, so are all that rank above it. NULL if none is known. */
+    struct queue_lane *passed;
 };
 
 struct queue {
@@ -43,8 +45,12 @@ struct queue {
     uint64_t round;
 };
 
-/* NULL if every lane is empty or blocked. */
-struct queue_lane *queue_next(const struct queue *queue);
+/* The lane has its tenant, its priority and `is_retry`, and these do not change. */
+void queue_add_lane(struct queue_lane *lane);
+void queue_remove_lane(struct queue_lane *lane);
+
+/* NULL if every lane is empty or blocked. A round looks at each blocked lane about once. */
+struct queue_lane *queue_next(struct queue *queue);
 
 /* The lane's first job has had its turn. */
 void queue_note_served(struct queue *queue, struct queue_lane *lane);

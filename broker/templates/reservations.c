@@ -80,10 +80,8 @@ static uint64_t size_within_quota(const char *tenant, const struct sandbox_spec 
 
 void reservations_spread(void)
 {
-    static struct host *hosts[NODES_MAX];
     for (size_t i = 0; i < node_count(); i++) {
-        hosts[i] = &node_at(i)->host;
-        pools_clear_reserved(&hosts[i]->pools);
+        pools_clear_reserved(&node_at(i)->host.pools);
     }
     MAP_FOREACH(const struct reservation_record, record, &by_tenant) {
         for (size_t i = 0; i < record->pools.count; i++) {
@@ -92,7 +90,7 @@ void reservations_spread(void)
             if (resolve(record->tenant, &record->pools.items[i], &member, &err)) {
                 uint64_t size =
                     size_within_quota(record->tenant, &member.spec, record->pools.items[i].size);
-                placement_spread(hosts, node_count(), &member.spec, size);
+                placement_spread(nodes_hosts(), node_count(), &member.spec, size);
             }
         }
     }

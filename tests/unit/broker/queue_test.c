@@ -23,7 +23,7 @@ static void add_lane(char name, size_t tenant, int64_t priority, uint64_t depth)
 {
     struct queue_lane *lane = &lanes[name - 'a'];
     *lane = (struct queue_lane){.tenant = &tenants[tenant], .priority = priority, .depth = depth};
-    TAILQ_INSERT_TAIL(&tenants[tenant].lanes, lane, link);
+    queue_add_lane(lane);
 }
 
 /* Starts a job from each lane that the text names, in that order. A dot stands for none. */
@@ -44,9 +44,9 @@ static void priority_then_retries_then_turns(void **state)
 {
     add_lane('a', 0, 0, 2);
     add_lane('b', 0, 0, 2);
-    add_lane('c', 0, 0, 1);
+    lanes[2] = (struct queue_lane){.tenant = &tenants[0], .is_retry = true, .depth = 1};
+    queue_add_lane(&lanes[2]);
     add_lane('d', 0, 7, 2);
-    lanes[2].is_retry = true;
     assert_int_equal(queue_tenant_depth(&tenants[0]), 7);
     expect_order("ddcabab.");
 }
@@ -110,9 +110,32 @@ static void a_lane_is_overdue_once_enough_have_overtaken_it(void **state)
     expect_order("ab");
 }
 
+/* If each choice looked at every lane, this would take hours. */
+static void a_round_passes_each_blocked_lane_once(void **state)
+{
+    const size_t count = 1000000;
+    AUTO_FREE struct queue_lane *many = NEW_ARRAY(struct queue_lane, count);
+    for (size_t i = 0; i < count; i++) {
+        many[i] = (struct queue_lane){.tenant = &tenants[0], .depth = 1};
+        queue_add_lane(&many[i]);
+    }
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < count; i++) {
+            assert_ptr_equal(queue_next(&queue), &many[i]);
+            queue_block(&queue, &many[i]);
+        }
+        expect_order(".");
+        add_lane('a', 0, 1, 1);
+        expect_order("a.");
+        queue_remove_lane(&lanes[0]);
+        queue_unblock(&queue);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test_setup(a_round_passes_each_blocked_lane_once, reset),
         cmocka_unit_test_setup(a_lane_is_overdue_once_enough_have_overtaken_it, reset),
         cmocka_unit_test_setup(priority_then_retries_then_turns, reset),
         cmocka_unit_test_setup(priority_buys_nothing_from_another_tenant, reset),

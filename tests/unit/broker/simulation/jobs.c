@@ -27,7 +27,7 @@ static void enqueue(struct job *job)
         lane->tenant = &jobs.tenants[job->tenant];
         lane->priority = (int64_t)job->priority;
         lane->is_retry = job->attempts > 0;
-        TAILQ_INSERT_TAIL(&lane->tenant->lanes, lane, link);
+        queue_add_lane(lane);
     }
     lane->depth++;
     job->stage = QUEUED;
