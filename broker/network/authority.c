@@ -28,8 +28,8 @@ static void save(const struct authority_record *authority)
         stored.sealed_key = buffer_bytes(&sealed);
         stored.plain_key = NULL;
     }
-    store_put(authority_record_type(), &stored, 0, KEY_AUTHORITY, stored.tenant);
-    store_write_words("SADD", KEY_ALL_AUTHORITIES, stored.tenant, NULL);
+    store_put_listed(KEY_ALL_AUTHORITIES, KEY_AUTHORITY, stored.tenant, authority_record_type(),
+                     &stored);
 }
 
 static void remember(const struct authority_record *authority)

@@ -9,7 +9,7 @@ const char *tag_canonical(const char *tag)
     return text_is_empty(tag) || text_equal(tag, "default") ? LATEST_TAG : tag;
 }
 
-const struct template_tag *versions_find_tag(const struct template_record *record, const char *tag)
+static const struct template_tag *find_tag(const struct template_record *record, const char *tag)
 {
     for (size_t i = 0; i < record->tags.count; i++) {
         if (text_equal(record->tags.items[i].name, tag_canonical(tag))) {
@@ -32,7 +32,7 @@ const struct template_version *versions_find(const struct template_record *recor
     const char *suffix = reference + strcspn(reference, ":@");
     const char *digest = text_after(suffix, "@");
     const char *tag_name = tag_canonical(text_after(suffix, ":"));
-    const struct template_tag *tag = versions_find_tag(record, tag_name);
+    const struct template_tag *tag = find_tag(record, tag_name);
     for (size_t i = 0; i < record->versions.count; i++) {
         const struct template_version *version = &record->versions.items[i];
         if (digest != NULL ? text_after(version->digest, digest) != NULL
@@ -118,7 +118,7 @@ struct template_record *versions_tag(const struct template_record *record,
     struct template_record changed = *record;
     changed.tags = tags_without(record->tags, tags, space);
     for (size_t i = 0; i < tags.count; i++) {
-        if (versions_find_tag(&changed, tags.items[i]) != NULL) {
+        if (find_tag(&changed, tags.items[i]) != NULL) {
             continue;
         }
         if (changed.tags.count == TEMPLATE_TAGS_MAX) {
@@ -145,7 +145,7 @@ struct template_record *versions_untag(const struct template_record *record, str
                                        uint64_t now_ms, struct error *err)
 {
     for (size_t i = 0; i < tags.count; i++) {
-        if (versions_find_tag(record, tags.items[i]) == NULL) {
+        if (find_tag(record, tags.items[i]) == NULL) {
             error_set(err, ERR_NOT_FOUND, "the template `%s` has no tag `%s`", record->name,
                       tags.items[i]);
             return NULL;

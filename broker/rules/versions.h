@@ -8,9 +8,6 @@
 /* E2B's `default` is `latest`, and so is no tag at all. */
 const char *tag_canonical(const char *tag);
 
-/* NULL if there is none. */
-const struct template_tag *versions_find_tag(const struct template_record *record, const char *tag);
-
 /* What NAME, NAME:TAG, NAME:BUILD or NAME@DIGEST means in the record. Fails with ERR_NO_TEMPLATE.
  */
 const struct template_version *versions_find(const struct template_record *record,

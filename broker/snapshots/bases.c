@@ -30,8 +30,7 @@ static void add(const void *stored)
 
 static void save(const struct base_record *record)
 {
-    store_put(base_record_type(), record, 0, KEY_BASE, record->object);
-    store_write_words("SADD", KEY_ALL_BASES, record->object, NULL);
+    store_put_listed(KEY_ALL_BASES, KEY_BASE, record->object, base_record_type(), record);
 }
 
 void bases_load(task_fn done)
@@ -78,9 +77,7 @@ static void on_removed(void *context, const struct error *err)
         base->record->unused_at = clock_unix_ms();
         return;
     }
-    AUTO_FREE char *key = text_format(KEY_BASE, object);
-    store_write_words("DEL", key, NULL);
-    store_write_words("SREM", KEY_ALL_BASES, object, NULL);
+    store_erase_listed(KEY_ALL_BASES, KEY_BASE, object);
     map_remove(&by_object, object);
     free(base->record);
     free(base);

@@ -20,12 +20,7 @@ static struct map shelves; /* by tenant */
 
 static struct shelf *shelf_of(const char *tenant)
 {
-    struct shelf *shelf = map_get(&shelves, tenant);
-    if (shelf == NULL) {
-        shelf = NEW(struct shelf);
-        map_put(&shelves, tenant, shelf);
-    }
-    return shelf;
+    return map_ensure(&shelves, tenant, sizeof(struct shelf));
 }
 
 static void shelve(struct snapshot *snapshot)
@@ -99,9 +94,7 @@ void snapshot_save(const struct snapshot *snapshot)
 void snapshot_erase(struct snapshot *snapshot)
 {
     const char *id = snapshot->record->description.id;
-    AUTO_FREE char *key = text_format(KEY_SNAPSHOT, id);
-    store_write_words("DEL", key, NULL);
-    store_write_words("SREM", KEY_ALL_SNAPSHOTS, id, NULL);
+    store_erase_listed(KEY_ALL_SNAPSHOTS, KEY_SNAPSHOT, id);
     map_remove(&by_id, id);
     free(snapshot->record);
     free(snapshot);

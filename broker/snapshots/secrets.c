@@ -30,8 +30,8 @@ void snapshot_secret_ensure(const char *tenant)
         struct digest secret = digest_random();
         struct snapshot_key_record record = {tenant, secret.hex};
         remember(&record);
-        store_put(snapshot_key_record_type(), &record, 0, KEY_SNAPSHOT_KEY, tenant);
-        store_write_words("SADD", KEY_ALL_SNAPSHOT_KEYS, tenant, NULL);
+        store_put_listed(KEY_ALL_SNAPSHOT_KEYS, KEY_SNAPSHOT_KEY, tenant,
+                         snapshot_key_record_type(), &record);
     }
 }
 

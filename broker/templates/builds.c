@@ -30,10 +30,7 @@ struct build *build_find(const char *id)
 
 static struct map *shelf_of(const char *tenant)
 {
-    if (map_get(&by_tenant, tenant) == NULL) {
-        map_put(&by_tenant, tenant, NEW(struct map));
-    }
-    return map_get(&by_tenant, tenant);
+    return map_ensure(&by_tenant, tenant, sizeof(struct map));
 }
 
 const struct map *builds_of(const char *tenant)

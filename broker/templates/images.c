@@ -18,12 +18,7 @@ static struct map usages; /* of size_t, by tenant */
 
 static size_t *usage_of(const char *tenant)
 {
-    size_t *usage = map_get(&usages, tenant);
-    if (usage == NULL) {
-        usage = NEW(size_t);
-        map_put(&usages, tenant, usage);
-    }
-    return usage;
+    return map_ensure(&usages, tenant, sizeof(size_t));
 }
 
 /* About what it takes of the broker's memory. */

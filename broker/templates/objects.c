@@ -67,12 +67,7 @@ bool object_is_going(const char *tenant, const char *name)
 
 static struct usage *usage_of(const char *tenant)
 {
-    struct usage *usage = map_get(&usages, tenant);
-    if (usage == NULL) {
-        usage = NEW(struct usage);
-        map_put(&usages, tenant, usage);
-    }
-    return usage;
+    return map_ensure(&usages, tenant, sizeof(struct usage));
 }
 
 bool objects_are_crowded(const char *tenant)

@@ -17,12 +17,7 @@ static struct map by_tenant;
 
 static struct map *shelf_of(const char *tenant)
 {
-    struct map *shelf = map_get(&by_tenant, tenant);
-    if (shelf == NULL) {
-        shelf = NEW(struct map);
-        map_put(&by_tenant, tenant, shelf);
-    }
-    return shelf;
+    return map_ensure(&by_tenant, tenant, sizeof(struct map));
 }
 
 const struct map *registry_of(const char *tenant)

@@ -22,9 +22,7 @@ static task_fn on_loaded;
 bool keys_check_settings(struct error *err)
 {
     const char *hash = settings.first_key_sha256;
-    size_t length = sizeof((struct digest){0}.hex) - 1;
-    return text_is_empty(hash) ||
-           (strlen(hash) == length && strspn(hash, "0123456789abcdef") == length) ||
+    return text_is_empty(hash) || digest_is_valid(hash) ||
            error_set(err, ERR_INVALID, "--first-key-sha256 must be 64 lower-case hex digits");
 }
 
@@ -35,17 +33,14 @@ const struct api_key *key_find(const char *id)
 
 static void save(const struct api_key *key)
 {
-    store_put(api_key_type(), key, 0, KEY_API_KEY, key->sha256);
-    store_write_words("SADD", KEY_ALL_API_KEYS, key->sha256, NULL);
+    store_put_listed(KEY_ALL_API_KEYS, KEY_API_KEY, key->sha256, api_key_type(), key);
 }
 
 static void erase(const char *id)
 {
     AUTO_FREE struct api_key *key = map_remove(&by_id, id);
     if (key != NULL) {
-        AUTO_FREE char *name = text_format(KEY_API_KEY, key->sha256);
-        store_write_words("DEL", name, NULL);
-        store_write_words("SREM", KEY_ALL_API_KEYS, key->sha256, NULL);
+        store_erase_listed(KEY_ALL_API_KEYS, KEY_API_KEY, key->sha256);
     }
 }
 

@@ -36,6 +36,16 @@ void map_put(struct map *map, const char *key, void *value)
     entry->value = value;
 }
 
+void *map_ensure(struct map *map, const char *key, size_t size)
+{
+    void *value = map_get(map, key);
+    if (value == NULL) {
+        value = memory_new(1, size);
+        map_put(map, key, value);
+    }
+    return value;
+}
+
 void *map_remove(struct map *map, const char *key)
 {
     AUTO_FREE struct map_entry *entry = find(map, key);

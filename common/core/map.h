@@ -14,6 +14,9 @@ void *map_get(const struct map *map, const char *key);
 /* Adds or replaces. `value` is not NULL. */
 void map_put(struct map *map, const char *key, void *value);
 
+/* The value, which is first made of `size` zeroed bytes if there is none. For free(). */
+void *map_ensure(struct map *map, const char *key, size_t size);
+
 /* Returns the value that was there, or NULL. */
 void *map_remove(struct map *map, const char *key);
 

@@ -32,7 +32,6 @@ bool box_end(struct box *box, struct error *err);
 /* Writes a file: open it, give the sink its bytes, and finish. */
 bool box_open_file(struct box *box, const char *path, struct sink *sink, struct error *err);
 bool box_finish_file(struct box *box, struct error *err);
-bool box_write_file(struct box *box, const char *path, struct bytes bytes, struct error *err);
 
 /* Gives `sink` up to `size_max` bytes of a file. */
 bool box_read_file(struct box *box, const char *path, uint64_t size_max, struct sink sink,

@@ -156,7 +156,7 @@ bool box_finish_file(struct box *box, struct error *err)
     return thread_wait(end_input, box, err);
 }
 
-bool box_write_file(struct box *box, const char *path, struct bytes bytes, struct error *err)
+static bool write_file(struct box *box, const char *path, struct bytes bytes, struct error *err)
 {
     struct sink sink;
     return box_open_file(box, path, &sink, err) && sink.write(sink.context, bytes, err) &&
@@ -184,7 +184,7 @@ struct task_result *box_do(struct box *box, const struct build_task *task, struc
     struct attach_request request = {.command = {.argv = {argv, COUNT_OF(argv)}, .user = "root"}};
     AUTO_BUFFER encoded = {0};
     MESSAGE_ENCODE(build_task, task, &encoded);
-    if (!box_write_file(box, BUILD_TASK_PATH, buffer_bytes(&encoded), err) ||
+    if (!write_file(box, BUILD_TASK_PATH, buffer_bytes(&encoded), err) ||
         !call(box, METHOD_ATTACH, &request, RESULT_SIZE_MAX, err)) {
         return NULL;
     }

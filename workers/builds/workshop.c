@@ -37,7 +37,7 @@ static void note_layer(struct build *build, const char *object, const char *name
     }
 }
 
-bool workshop_open(struct build *build, struct error *err)
+static bool start_box(struct build *build, struct error *err)
 {
     if (build->box.is_started) {
         return true;
@@ -66,7 +66,7 @@ static bool send_as(struct build *build, const char *name, produce_fn produce, v
 {
     AUTO_FREE char *path = workshop_path(name);
     struct sink sink;
-    return workshop_open(build, err) && box_open_file(&build->box, path, &sink, err) &&
+    return start_box(build, err) && box_open_file(&build->box, path, &sink, err) &&
            produce(context, sink, err) && box_finish_file(&build->box, err);
 }
 
@@ -158,7 +158,7 @@ bool workshop_send_layers(struct build *build, const struct stage *stage, struct
 {
     const char **items = build_keep(build, NEW_ARRAY(const char *, stage->layer_count + 1));
     *names = (struct texts){items, stage->layer_count};
-    bool is_sent = workshop_open(build, err);
+    bool is_sent = start_box(build, err);
     for (size_t i = 0; is_sent && i < stage->layer_count; i++) {
         items[i] = send_layer(build, stage, i, err);
         is_sent = items[i] != NULL;
@@ -200,7 +200,7 @@ const struct task_result *workshop_do(struct build *build, const struct build_ta
                                       struct template_layer *layer, struct error *err)
 {
     const struct task_result *result =
-        workshop_open(build, err) ? build_keep(build, box_do(&build->box, task, err)) : NULL;
+        start_box(build, err) ? build_keep(build, box_do(&build->box, task, err)) : NULL;
     if (result != NULL && layer != NULL && result->layer_size > 0 &&
         !take_layer(build, task->output, result->layer_size, layer, err)) {
         return NULL;

@@ -5,9 +5,6 @@
 #include "build.h"
 #include "stage.h"
 
-/* Every function below does this first. */
-bool workshop_open(struct build *build, struct error *err);
-
 const char *workshop_new_name(struct build *build);
 
 /* The path in the guest of a name, for free(). */

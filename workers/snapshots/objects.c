@@ -1,15 +1,8 @@
 #include "objects.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "common/core/text.h"
-
-static bool is_digest(const char *text)
-{
-    size_t digits = sizeof(struct digest) - 1;
-    return strlen(text) == digits && strspn(text, "0123456789abcdef") == digits;
-}
 
 bool objects_check_description(const struct snapshot_description *description, struct error *err)
 {
@@ -21,7 +14,8 @@ bool objects_check_description(const struct snapshot_description *description, s
     bool sound = description->bases.count == BASE_COUNT;
     for (size_t i = 0; sound && i < BASE_COUNT; i++) {
         const struct snapshot_base *base = &description->bases.items[i];
-        sound = text_equal(base->role, vmm_file_name(base_files[i])) && is_digest(base->digest);
+        sound =
+            text_equal(base->role, vmm_file_name(base_files[i])) && digest_is_valid(base->digest);
     }
     return sound || error_set(err, ERR_SNAPSHOT_DAMAGED, "its description does not name its bases");
 }

@@ -47,11 +47,7 @@ void shelf_hold(struct holds *holds, const char *name)
     }
     map_put(&holds->names, name, text_copy(name));
     pthread_mutex_lock(&lock);
-    size_t *count = map_get(&hold_counts, name);
-    if (count == NULL) {
-        count = NEW(size_t);
-        map_put(&hold_counts, name, count);
-    }
+    size_t *count = map_ensure(&hold_counts, name, sizeof(size_t));
     (*count)++;
     pthread_mutex_unlock(&lock);
 }
