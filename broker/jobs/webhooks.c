@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <sys/param.h>
 
 #include "agenda.h"
 #include "common/core/clock.h"
 #include "common/core/memory.h"
+#include "common/core/random.h"
 #include "common/core/text.h"
 #include "common/host/digest.h"
 #include "common/host/settings.h"
@@ -14,7 +16,11 @@
 #include "schemas/redis_keys.h"
 
 enum {
-    DELIVERIES_AT_ONCE = 64,
+    DELIVERIES_AT_ONCE = 256,
+    /* So that slow receivers hold up only their own tenant. */
+    TENANT_DELIVERIES_AT_ONCE = 64,
+    /* One that finds its tenant busy waits up to this part of how late it is already. */
+    LATENESS_DIVISOR = 4,
     TIMEOUT_MS = 10 * 1000,
     TRIES_MAX = 24, /* about half a day */
     RETRY_FIRST_MS = 1000,
@@ -30,6 +36,24 @@ static void deliver(const char *id, struct job *job);
 
 static struct agenda webhooks = {KEY_JOB_WEBHOOKS, DELIVERIES_AT_ONCE, .handle = deliver};
 static struct address_rule rule;
+static struct map under_way; /* of size_t, by tenant */
+
+static size_t *under_way_for(const struct job *job)
+{
+    return map_ensure(&under_way, job->record->tenant, sizeof(size_t));
+}
+
+/* The pauses grow, so a long backlog is looked at seldom, and are random, so it comes back evenly.
+ */
+static void postpone(const struct job_record *job)
+{
+    uint64_t now = clock_unix_ms();
+    uint64_t late_ms = MAX(now, job->finished_at + RETRY_FIRST_MS) - job->finished_at;
+    uint64_t lot = 0;
+    random_fill(&lot, sizeof(lot));
+    agenda_settle(&webhooks, job->id,
+                  now + 1 + lot % MIN(late_ms / LATENESS_DIVISOR, RETRY_MAX_MS));
+}
 
 static char *body_of(const struct job_record *job)
 {
@@ -68,6 +92,7 @@ static void on_answer(void *context, const struct fetch_response *response, cons
     if (clock_unix_ms() < record.expires_at) { /* or this would bring an erased record back */
         job_save(delivery->job, &record);
     }
+    --*under_way_for(delivery->job);
     job_release(delivery->job);
     free(delivery->body);
 }
@@ -78,6 +103,11 @@ static void deliver(const char *id, struct job *job)
         agenda_settle(&webhooks, id, 0);
         return;
     }
+    if (*under_way_for(job) == TENANT_DELIVERIES_AT_ONCE) {
+        postpone(job->record);
+        return;
+    }
+    ++*under_way_for(job);
     const struct job_spec *spec = &job->record->spec;
     struct delivery *delivery = NEW(struct delivery);
     *delivery = (struct delivery){job_hold(job->record), body_of(job->record)};
