@@ -155,7 +155,7 @@ static struct build *accept_request(const struct build_request *request, struct 
             return build;
         }
         record = *build->record;
-    } else if (make_room(&record, err)) {
+    } else if (store_check_room(err) && make_room(&record, err)) {
         record.state = BUILD_WAITING;
         record.created_at = clock_unix_ms();
     } else {
