@@ -29,6 +29,7 @@ const char *store_cluster_id(void);
 /* For whoever takes on new work. Fails while Redis is at its memory limit, as of half a second ago.
  * Writes go through all the same, so that what exists can be finished and deleted. */
 bool store_check_room(struct error *err);
+
 /* Whether Redis holds nothing that an earlier broker wrote. */
 bool store_is_first_leader(void);
 

@@ -166,12 +166,16 @@ void pool_evict(struct pool *pool)
 }
 
 /* Letting the boot go has it checked before its next use, so one more try is worth while. */
-static void recover_from_failed_restore(struct pool *pool, const struct error *err)
+static void suspect_boot(struct pool *pool)
 {
     if (pool->boot != NULL && pool->failures % FAILURES_PER_BOOT == 0) {
         boot_condemn(TAKE(pool->boot));
     }
     boot_release(TAKE(pool->boot));
+}
+
+static void retry_or_refuse(struct pool *pool, const struct error *err)
+{
     if (pool_surplus(pool) < 0) {
         struct pool_request *request = TAILQ_FIRST(&pool->requests);
         if (request->retried) {
@@ -193,8 +197,12 @@ static void on_spare_end(void *context, enum end_reason reason, const struct err
                   why->message);
         leave_pool(spare);
         note_failure(pool, &err);
+        /* A full disk is not the boot's fault, and would have no room for another. */
+        if (!was_warm && why->code != ERR_DISK_FULL) {
+            suspect_boot(pool);
+        }
         if (!was_warm) {
-            recover_from_failed_restore(pool, &err);
+            retry_or_refuse(pool, &err);
         }
     }
     vm_free(spare->vm);

@@ -58,7 +58,7 @@ static void judge(struct sandbox *sandbox, const void *order)
 
 void expiry_check(struct sandbox *sandbox)
 {
-    if (sandbox->deadline_moved ||
+    if (sandbox->deadline_moved || sandbox->unrecorded ||
         deadline_verdict(&sandbox->claim, clock_unix_ms()) != VERDICT_NONE) {
         sandbox_submit(sandbox, judge, NULL, NULL);
     } else {

@@ -309,9 +309,10 @@ static void on_saved(void *context, const struct error *err)
         return;
     }
     if (err != NULL) {
-        /* A full disk must not cost anyone a sandbox. At worst, a restart undoes this change. */
+        /* A full disk must not cost anyone a sandbox. expiry_check tries again. */
         log_error("cannot record sandbox %s: %s", sandbox->claim.sandbox_id, err->message);
     }
+    sandbox->unrecorded = err != NULL;
     sandbox->started = true;
     sandbox->working = false;
     const struct errand *errand = TAILQ_FIRST(&sandbox->errands);

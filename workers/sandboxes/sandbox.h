@@ -46,6 +46,7 @@ struct sandbox {
 
     struct timer *timer; /* for its deadline, and after its end for forgetting it */
     bool deadline_moved; /* by use, since the last commit */
+    bool unrecorded;     /* the last write of its claim failed */
     bool unreported;     /* it changed by itself, and no heartbeat has been answered since */
     bool started;
 

@@ -267,6 +267,13 @@ static struct vmm *vmm_new(const char *folder, vmm_exit_fn on_exit, void *contex
     return vmm;
 }
 
+/* As a file of the cache may be. One in a snapshot's folder is not, and needs a hard link, since
+ * that folder goes once its sandbox runs. */
+static bool is_never_linkable(int link_errno)
+{
+    return link_errno == EXDEV || link_errno == EPERM || link_errno == EMLINK;
+}
+
 /* A hard link keeps the file for as long as the VM needs it, whatever the cache does. */
 static bool link_files(const struct vmm *vmm, struct error *err)
 {
@@ -276,7 +283,7 @@ static bool link_files(const struct vmm *vmm, struct error *err)
         }
         const char *source = vmm->spec.files[file];
         AUTO_FREE char *path = text_format("%s/%s", vmm->folder, vmm_file_name(file));
-        if (link(source, path) != 0 && (errno == ENOENT || symlink(source, path) != 0)) {
+        if (link(source, path) != 0 && (!is_never_linkable(errno) || symlink(source, path) != 0)) {
             return error_system(err, errno, "cannot link %s", source);
         }
     }
