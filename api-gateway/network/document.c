@@ -153,10 +153,34 @@ static bool read_access(struct request *request, const json_t *document,
            read_limits(document, &policy->limits, err);
 }
 
+/* A null field counts as absent, so none is stored or shown. The parser has bounded the depth. */
+static json_t *copy_without_nulls(const json_t *value)
+{
+    if (json_is_array(value)) {
+        json_t *items = json_array();
+        for (size_t i = 0; i < json_array_size(value); i++) {
+            json_array_append_new(items, copy_without_nulls(json_array_get(value, i)));
+        }
+        return items;
+    }
+    if (!json_is_object(value)) {
+        return json_deep_copy(value);
+    }
+    json_t *fields = json_object();
+    const char *key = NULL;
+    json_t *field = NULL;
+    json_object_foreach((json_t *)value, key, field) {
+        if (!json_is_null(field)) {
+            json_object_set_new(fields, key, copy_without_nulls(field));
+        }
+    }
+    return fields;
+}
+
 /* A copy that spells out the defaults. */
 static json_t *complete(struct request *request, const json_t *document)
 {
-    json_t *copy = request_keep_json(request, json_deep_copy(document));
+    json_t *copy = request_keep_json(request, copy_without_nulls(document));
     if (field_get(copy, "egress") == NULL) {
         json_object_set_new(copy, "egress", json_object());
     }
@@ -319,7 +343,7 @@ bool document_read_profile(struct request *request, const json_t *document,
     struct egress_policy *policy = &profile->policy;
     json_auto_t *stored =
         json_pack("{s:n, s:b, s:[], s:[]}", "name", "default", false, "allow", exemptions);
-    json_object_update(stored, (json_t *)document);
+    json_object_update_new(stored, copy_without_nulls(document));
     json_object_set_new(stored, "name", json_string(profile->name));
     return field_only_in(document, "a profile", known, err) &&
            field_bool(document, "default", &profile->is_default, err) &&
