@@ -181,7 +181,8 @@ static void await_first_frame(struct attachment *attachment)
 {
     struct request *request = attachment->request;
     struct stranger *stranger = REQUEST_NEW(request, struct stranger);
-    if (!share_grow(&stranger->share, &strangers, request->http->peer, 1,
+    if (strangers.total >= claims_scarce_room() ||
+        !share_grow(&stranger->share, &strangers, request->http->peer, 1,
                     STRANGERS_PER_ADDRESS_MAX)) {
         refuse(attachment, "too_many_unauthenticated_sockets", ERR_RATE_LIMITED,
                "too many sockets from this address have yet to send a token");

@@ -175,6 +175,9 @@ static bool read_logins(struct request *request, struct build_recipe *recipe, st
     if (!field_array(request->json, "registries", &logins, err)) {
         return false;
     }
+    if (json_array_size(logins) > BUILD_STAGES_MAX) {
+        return error_invalid(err, "registries", "registries may have %d logins", BUILD_STAGES_MAX);
+    }
     request->holds_secrets |= json_array_size(logins) > 0;
     size_t count = recipe->stages.count;
     struct build_stage *stages = request_keep(request, NEW_ARRAY(struct build_stage, count));

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "claims.h"
 #include "common/core/log.h"
 #include "common/core/text.h"
 #include "json.h"
@@ -196,7 +197,7 @@ void request_refuse(struct request *request, enum error_code code, const char *f
     request_fail(request, &err);
 }
 
-uint64_t request_preferred_wait_ms(const struct request *request, uint64_t unasked_ms)
+uint64_t request_preferred_wait_ms(struct request *request, uint64_t unasked_ms)
 {
     const char *header = request_header(request, "prefer");
     AUTO_FREE char *preferences = text_copy(header == NULL ? "" : header);
@@ -205,7 +206,10 @@ uint64_t request_preferred_wait_ms(const struct request *request, uint64_t unask
         uint64_t seconds = WAIT_SECONDS_MAX;
         if (text_equal(word, "wait") ||
             text_to_number(text_after(word, "wait="), UINT64_MAX, &seconds)) {
-            return MIN(seconds, WAIT_SECONDS_MAX) * 1000;
+            /* A wait holds a connection as a stream does, and is only a preference. */
+            struct error ignored;
+            return request_claim_stream(request, &ignored) ? MIN(seconds, WAIT_SECONDS_MAX) * 1000
+                                                           : unasked_ms;
         }
     }
     return unasked_ms;

@@ -69,7 +69,7 @@ bool request_query_bool(const struct request *request, const char *name, bool *f
                         struct error *err);
 
 /* Reads `Prefer: wait` or `wait=SECONDS`. What is not understood is ignored (RFC 7240). */
-uint64_t request_preferred_wait_ms(const struct request *request, uint64_t unasked_ms);
+uint64_t request_preferred_wait_ms(struct request *request, uint64_t unasked_ms);
 
 /* ---- What lasts as long as the request ---- */
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import shutil
 import uuid
 
 from harness import wait_until
@@ -13,14 +14,10 @@ WAIT = {"Prefer": "wait"}
 def test_all_that_follows_or_downloads_takes_one_of_the_tenants_streams(make_cluster):
     api = make_cluster("--streams-per-tenant", "1", pool=0).api
     job = {"command": ["sh", "-c", "echo out > made"], "artifacts": ["made"]}
+    accepted = api.post("/v1/jobs", job, headers=WAIT | new_key()).expect(202)
+    path = f"/v1/jobs/{accepted['job_id']}"
     with api.events("/v1/events"):
-        # Its output cannot be read now, yet it has run, and must not be submitted twice.
-        key = new_key()
-        accepted = api.post("/v1/jobs", job, headers=WAIT | key).expect(202)
-        assert api.post("/v1/jobs", job, headers=WAIT | key).expect(202) == accepted
-        path = f"/v1/jobs/{accepted['job_id']}"
         assert api.get(f"{path}?output=false").expect(200)["state"] == "succeeded"
-
         for wanted in [
             path,
             f"{path}/events",
@@ -39,6 +36,15 @@ def test_all_that_follows_or_downloads_takes_one_of_the_tenants_streams(make_clu
     assert {entry["made_id"] for entry in audit if entry["path"] == "/v1/jobs"} == {
         accepted["job_id"]
     }
+
+
+def test_a_job_whose_output_cannot_be_read_is_accepted_all_the_same(cluster, api):
+    job, headers = {"command": ["echo", "out"]}, WAIT | new_key()
+    job_id = api.post("/v1/jobs", job, headers=headers).expect(202)["job_id"]
+    shutil.rmtree(cluster.data_dir / "blobs/jobs" / job_id)
+    # An error would free the key, and the second of these would run the job again.
+    for _ in range(2):
+        assert api.post("/v1/jobs", job, headers=headers).expect(202) == {"job_id": job_id}
 
 
 def test_redis_cannot_confirm_a_guess_at_a_registrys_password(cluster, api):

@@ -106,6 +106,7 @@ def test_uploads_reach_s3_and_are_bounded(make_cluster, s3):
         ({"resources": {"memory_mib": 1}}, 400, "memory_mib"),
         ({"start_command": "x" * 70000}, 400, "start_command"),
         ({"registries": [{"username": "u"}]}, 400, "password"),
+        ({"registries": [{}] * 65}, 400, "64 logins"),
         ({"image": None, "template": "absent"}, 404, "absent"),
         ({"image": None, "archive": ABSENT}, 404, "no upload"),
         ({"image": None, "dockerfile": "FROM a\r\nONBUILD x"}, 400, "line 2: ONBUILD"),
