@@ -34,6 +34,8 @@ for process in /proc/[0-9]*; do
     if [ -e $process/exe ]; then cat $process/comm || true; fi
 done
 """
+# A worker has it open for each pool, also for the few idle ones that it keeps.
+BOOT_LOCK = "/boots/.lock"
 # A tenant's last builds are kept, which the broker removes by itself.
 BUILD_HISTORY = ("warren:build:", "warren:all-builds")
 
@@ -58,6 +60,7 @@ class Kept:
     longest_log: int
     builds: int
     boots: int
+    boot_locks: int
     template_cache_bytes: int
     largest_log_bytes: int
     guest_cgroups: int
@@ -121,14 +124,19 @@ def _kinds_of_descriptors(owner: str, targets: Iterable[str]) -> Counter[str]:
     return Counter(f"{owner}: {'file' if '/' in it else it.partition(':[')[0]}" for it in targets)
 
 
+def _open_files(pid: int) -> list[str]:
+    targets = []
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(OSError):
+            targets.append(os.readlink(descriptor))
+    return targets
+
+
 def _descriptors(world: World) -> Counter[str]:
     pids = {name: world.cluster.pid(name) for name in DAEMONS} | {"up": world.cluster.process.pid}
     found: Counter[str] = Counter()
     for name, pid in pids.items():
-        targets = []
-        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
-            with suppress(OSError):
-                targets.append(os.readlink(descriptor))
+        targets = [target for target in _open_files(pid) if not target.endswith(BOOT_LOCK)]
         found += _kinds_of_descriptors(name, targets)
     return found
 
@@ -181,6 +189,7 @@ def _kept(turn: Turn, resident: str) -> Kept:
         longest_log=max(size for _, life, size in keys if life >= 0),
         builds=sum(key.startswith(BUILD_HISTORY[0]) for key, _, _ in keys),
         boots=sum(path.is_dir() for path in (world.cache / "boots").iterdir()),
+        boot_locks=sum(it.endswith(BOOT_LOCK) for it in _open_files(world.cluster.pid(WORKER))),
         template_cache_bytes=_files(data / "workers" / WORKER / "templates").total(),
         largest_log_bytes=max(_files(data / "logs").values()),
         guest_cgroups=len(turn.sh(resident, "ls -d /sys/fs/cgroup/workload/command-*").split()),

@@ -3,7 +3,7 @@
 import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from harness import SANITIZED
 
@@ -34,6 +34,8 @@ LIFE_SECONDS_MAX = {
 
 
 def differences(before: Holdings, after: Holdings) -> list[str]:
+    """Descriptors may be fewer: a daemon opens some at their first use, and it may be a new one."""
+    after = replace(after, descriptors=after.descriptors | before.descriptors)
     found = []
     for field in fields(Holdings):
         old: Counter[str] = getattr(before, field.name)
@@ -61,6 +63,7 @@ def broken_bounds(census: Census) -> Iterator[str]:
         ("entries in a log in Redis", kept.longest_log, LOG_ENTRIES_MAX),
         ("ended builds", kept.builds, BUILDS_MAX),
         ("saved boots", kept.boots, BOOTS_KEPT),
+        ("locks on saved boots", kept.boot_locks, BOOTS_KEPT),
         ("bytes of cached layers", kept.template_cache_bytes, TEMPLATE_CACHE_MIB * MIB),
         ("bytes in a daemon's log", kept.largest_log_bytes, LOG_FILE_BYTES_MAX),
         ("cgroups in the guest", kept.guest_cgroups, GUEST_CGROUPS_MAX),
@@ -94,6 +97,7 @@ def _kept_rows(census: Census) -> dict[str, int]:
         f"longest log in Redis, of {LOG_ENTRIES_MAX}": kept.longest_log,
         f"ended builds, of {BUILDS_MAX}": kept.builds,
         f"saved boots, of {BOOTS_KEPT}": kept.boots,
+        f"pools' locks on them, of {BOOTS_KEPT}": kept.boot_locks,
         f"cached layers: MiB, of {TEMPLATE_CACHE_MIB}": kept.template_cache_bytes // MIB,
         f"guest's cgroups, of {GUEST_CGROUPS_MAX}": kept.guest_cgroups,
     }
