@@ -22,6 +22,34 @@ static void refuse_too_large(struct request *request)
     request_refuse(request, ERR_TOO_LARGE, "the body is larger than %zu bytes", limit_of(request));
 }
 
+/* Past this, a real no longer tells neighbouring integers apart. */
+static const double exact_real_max = 0x1p53;
+
+/* JSON has one kind of number, and some clients write 7 as 7.0 or 7e0. Returns a new reference to
+ * the integer for such a value, and otherwise NULL, having replaced those inside it. The parser has
+ * bounded the depth. */
+static json_t *make_integers(json_t *value)
+{
+    double real = json_real_value(value);
+    if (json_is_real(value) && real >= -exact_real_max && real <= exact_real_max &&
+        real == (double)(json_int_t)real) {
+        return json_integer((json_int_t)real);
+    }
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        json_t *integer = make_integers(json_array_get(value, i));
+        if (integer != NULL) {
+            json_array_set_new(value, i, integer);
+        }
+    }
+    for (void *at = json_object_iter(value); at != NULL; at = json_object_iter_next(value, at)) {
+        json_t *integer = make_integers(json_object_iter_value(at));
+        if (integer != NULL) {
+            json_object_iter_set_new(value, at, integer);
+        }
+    }
+    return NULL;
+}
+
 static json_t *load_object(struct bytes text, struct error *err)
 {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
@@ -50,6 +78,7 @@ static json_t *load_object(struct bytes text, struct error *err)
         error_set(err, ERR_INVALID, "the body must be a JSON object");
         return NULL;
     }
+    make_integers(value);
     return json_incref(value);
 }
 
