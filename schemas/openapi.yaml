@@ -8,8 +8,10 @@ info:
 
     Every answer has an `x-request-id`, which echoes the request's `x-request-id` or
     `x-correlation-id` if that is at most 128 characters of `[A-Za-z0-9._:-]`. GET routes also
-    answer HEAD. Unknown request fields are ignored, and `null` counts as absent. Answers may gain
-    fields and enum values. Another tenant's resource is reported as 404.
+    answer HEAD. Unknown request fields are ignored unless a schema forbids them, and `null` counts
+    as absent. No string may hold a NUL character, the limit on a string's length counts the bytes
+    of its UTF-8, and every integer must fit 64 bits with a sign. Answers may gain fields and enum
+    values. Another tenant's resource is reported as 404.
   license: {name: Apache-2.0, identifier: Apache-2.0}
 servers:
   - url: /
@@ -30,7 +32,10 @@ paths:
         - name: X-Space-Egress-Profiles
           in: header
           description: Adds to the default profiles or takes from them, for the sandbox's life.
-          schema: {type: string, examples: [+pypi -npm]}
+          schema:
+            type: string
+            pattern: "^[ ,]*([+-][a-z0-9][a-z0-9-]{0,63}([ ,]+|$)){0,64}$"
+            examples: [+pypi -npm]
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/SandboxRequest"}}}
@@ -48,7 +53,7 @@ paths:
         - name: state
           in: query
           explode: false
-          schema: {type: array, items: {$ref: "#/components/schemas/SandboxState"}}
+          schema: {type: array, minItems: 1, items: {$ref: "#/components/schemas/SandboxState"}}
         - {name: template, in: query, schema: {type: string}}
         - {name: name, in: query, schema: {type: string}}
       responses:
@@ -102,6 +107,9 @@ paths:
                   properties:
                     mode: {enum: [set, inherit_template_default]}
                     policy: {$ref: "#/components/schemas/IdlePolicy"}
+                  anyOf:
+                    - {properties: {mode: {const: set}}, required: [policy]}
+                    - {properties: {mode: {const: inherit_template_default}}}
                 network_policy:
                   type: object
                   required: [mode]
@@ -109,6 +117,9 @@ paths:
                   properties:
                     mode: {enum: [set, inherit_template_default]}
                     policy: {$ref: "#/components/schemas/NetworkPolicy"}
+                  anyOf:
+                    - {properties: {mode: {const: set}}, required: [policy]}
+                    - {properties: {mode: {const: inherit_template_default}}, maxProperties: 1}
       responses: *accepted
 
   /v1/sandboxes/{sandbox_id}:pause:
@@ -207,6 +218,7 @@ paths:
               properties:
                 snapshot_name:
                   type: string
+                  pattern: "^[A-Za-z0-9._-]{0,255}$"
                   description: A snapshot's name or id. Without it, the last checkpoint.
       responses: *accepted
 
@@ -255,6 +267,7 @@ paths:
                 name:
                   type: string
                   pattern: "^[A-Za-z0-9._-]{1,255}$"
+                  not: {pattern: "^snap_"}
                   description: An older snapshot gives the name up, and stays under its id.
                 snapshot_type: {enum: [full, disk], default: full}
       responses: *accepted
@@ -330,7 +343,7 @@ paths:
             schema:
               type: object
               required: [timeout]
-              properties: {timeout: {$ref: "#/components/schemas/Duration"}}
+              properties: {timeout: {$ref: "#/components/schemas/IdleTime"}}
       responses:
         "200":
           description: The new deadline.
@@ -341,7 +354,7 @@ paths:
                 required: [sandbox_id, idle_timeout, expires_at]
                 properties:
                   sandbox_id: {type: string}
-                  idle_timeout: {$ref: "#/components/schemas/Duration"}
+                  idle_timeout: {type: string, pattern: "^[0-9]+s$"}
                   expires_at: {$ref: "#/components/schemas/TimeOrNull"}
         default: {$ref: "#/components/responses/Error"}
 
@@ -360,7 +373,10 @@ paths:
 
   /v1/operations/{operation_id}:
     parameters: &operation
-      - {name: operation_id, in: path, required: true, schema: {type: string}}
+      - name: operation_id
+        in: path
+        required: true
+        schema: {type: string, pattern: "^op_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
     get:
       operationId: getOperation
       tags: [operations]
@@ -390,7 +406,7 @@ paths:
                 $ref: "#/components/schemas/Page"
                 properties:
                   data: {type: array, items: {$ref: "#/components/schemas/OperationEvent"}}
-            text/event-stream: {schema: {$ref: "#/components/schemas/OperationEvent"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/StreamedOperationEvent"}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{sandbox_id}/exec:
@@ -435,7 +451,7 @@ paths:
           description: The command, or a stream that begins with a `command` frame.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Command"}}
-            text/event-stream: {schema: {$ref: "#/components/schemas/ServerFrame"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/StreamedFrame"}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/sandboxes/{sandbox_id}/processes:
@@ -541,7 +557,12 @@ paths:
             schema:
               $ref: "#/components/schemas/ProcessSettings"
               properties:
-                command: {type: array, items: {type: string}, default: [/bin/sh]}
+                command:
+                  type: array
+                  maxItems: 4096
+                  prefixItems: [{type: string, minLength: 1}]
+                  items: {type: string}
+                  default: [/bin/sh]
                 size: {$ref: "#/components/schemas/TerminalSize", default: {cols: 80, rows: 24}}
       responses: *new_session
 
@@ -622,6 +643,7 @@ paths:
       tags: [files]
       summary: Describe a file, without following a final link
       requestBody:
+        required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/FilePlace"}}}
       responses:
         "200":
@@ -642,6 +664,7 @@ paths:
       tags: [files]
       summary: List a directory, depth first and by name
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -668,6 +691,7 @@ paths:
       tags: [files]
       summary: Read a part of a file
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -690,6 +714,7 @@ paths:
       summary: Write or append up to 16 MiB
       parameters: *idempotent
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -717,6 +742,7 @@ paths:
       summary: Write up to 3 MiB to several files, in order
       parameters: *idempotent
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -750,6 +776,7 @@ paths:
       summary: Make a directory, unless it exists
       parameters: *idempotent
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -768,6 +795,7 @@ paths:
       summary: Remove a file or directory, if it exists
       parameters: *idempotent
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -784,6 +812,7 @@ paths:
       summary: Move a file or directory
       parameters: *idempotent
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -841,9 +870,14 @@ paths:
             schema:
               type: object
               properties:
-                window_seconds: {type: integer, minimum: 1}
+                window_seconds: {type: integer, minimum: 1, maximum: 4294967295}
                 since: {$ref: "#/components/schemas/Time"}
-                cursor: {type: string}
+                cursor: {type: string, description: That of an earlier answer.}
+              not:
+                anyOf:
+                  - required: [window_seconds, since]
+                  - required: [window_seconds, cursor]
+                  - required: [since, cursor]
       responses:
         "200":
           description: The files, oldest change first.
@@ -874,7 +908,7 @@ paths:
       tags: [files]
       summary: Upload a file of any size, making its parents
       parameters:
-        - {name: mode, in: query, description: In octal., schema: {type: string, examples: ["755"]}}
+        - {name: mode, in: query, schema: {$ref: "#/components/schemas/FileMode"}}
       requestBody:
         content: {application/octet-stream: {}}
       responses:
@@ -930,6 +964,7 @@ paths:
       summary: Make a session that reports changes to a file or directory
       parameters: *idempotent
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -949,6 +984,7 @@ paths:
         bytes in binary frames.
       parameters: *idempotent
       requestBody:
+        required: true
         content:
           application/json:
             schema:
@@ -1099,7 +1135,11 @@ paths:
 
   /v1/templates/{name}:
     parameters:
-      - &template_name {name: name, in: path, required: true, schema: {type: string}}
+      - &template_name
+        name: name
+        in: path
+        required: true
+        schema: {type: string, pattern: "^[A-Za-z0-9._-]{1,255}$", not: {pattern: "^[.]+$"}}
     get:
       operationId: getTemplate
       tags: [templates]
@@ -1118,7 +1158,7 @@ paths:
   /v1/templates/{name}/tags/{tag}:
     parameters:
       - *template_name
-      - {name: tag, in: path, required: true, schema: {type: string}}
+      - {name: tag, in: path, required: true, schema: {$ref: "#/components/schemas/Tag"}}
     put:
       operationId: tagTemplate
       tags: [templates]
@@ -1131,6 +1171,7 @@ paths:
               properties:
                 version:
                   type: string
+                  pattern: "^([A-Za-z0-9_][A-Za-z0-9._-]{0,127}|sha256:[0-9a-f]{12,64})$"
                   default: latest
                   description: "What the tag is to mean: a tag, a build's id, or `sha256:HEX`."
       responses: *template
@@ -1159,7 +1200,7 @@ paths:
                   minimum: 0
                   maximum: 10000
                   description: In the whole cluster. 0 removes the pool.
-                tag: {type: string, default: latest}
+                tag: {$ref: "#/components/schemas/Tag", default: latest}
                 resources: {$ref: "#/components/schemas/TemplateResources"}
       responses:
         "200":
@@ -1187,8 +1228,8 @@ paths:
       - name: upload_digest
         in: path
         required: true
-        description: "`sha256:HEX`, of the body."
-        schema: {type: string}
+        description: Of the body.
+        schema: {$ref: "#/components/schemas/Digest"}
     put:
       operationId: putUpload
       tags: [templates]
@@ -1281,7 +1322,7 @@ paths:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/LastEventId"
-        - {name: after, in: query, description: "A line's id.", schema: {type: integer}}
+        - {name: after, in: query, description: "A line's id.", schema: {type: integer, format: int64, minimum: 0}}
       responses:
         "200":
           description: A page, or events.
@@ -1290,7 +1331,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/Page"
                 properties: {data: {type: array, items: {$ref: "#/components/schemas/BuildLine"}}}
-            text/event-stream: {schema: {$ref: "#/components/schemas/BuildLine"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/StreamedBuildLine"}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/jobs:
@@ -1320,8 +1361,14 @@ paths:
       parameters:
         - {$ref: "#/components/parameters/Limit"}
         - {$ref: "#/components/parameters/Cursor"}
-        - {name: state, in: query, description: "States, separated by commas.", schema: {type: string}}
-        - {name: batch, in: query, description: "A batch's id.", schema: {type: string}}
+        - name: state
+          in: query
+          explode: false
+          schema: {type: array, minItems: 1, items: {$ref: "#/components/schemas/JobState"}}
+        - name: batch
+          in: query
+          description: A batch's id.
+          schema: {type: string, pattern: "^batch_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
         - {name: template, in: query, description: "As it was submitted.", schema: {type: string}}
         - {name: name, in: query, description: "The exact name.", schema: {type: string}}
       responses:
@@ -1349,15 +1396,23 @@ paths:
               type: object
               required: [jobs]
               properties:
-                jobs: {type: array, maxItems: 10000, items: {$ref: "#/components/schemas/JobRequest"}}
+                jobs:
+                  type: array
+                  minItems: 1
+                  maxItems: 10000
+                  items: {$ref: "#/components/schemas/JobRequest"}
                 validate_only: {type: boolean}
       responses:
+        "200":
+          description: With `validate_only`, all are valid, and none is stored.
+          content: {application/json: {schema: {type: object}}}
         "202":
-          description: All are stored. With validate_only none is, and the status is 200.
+          description: All are stored.
           content:
             application/json:
               schema:
                 type: object
+                required: [batch_id, job_ids]
                 properties: {batch_id: {type: string}, job_ids: {type: array, items: {type: string}}}
         default: {$ref: "#/components/responses/Error"}
 
@@ -1423,8 +1478,7 @@ paths:
         "200":
           description: Events attempt, stdout, stderr and resync_required; last, job or error.
           content:
-            text/event-stream:
-              schema: {type: string}
+            text/event-stream: {schema: {$ref: "#/components/schemas/StreamedEvent"}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/jobs/{job_id}/artifacts:
@@ -1452,9 +1506,10 @@ paths:
       responses:
         "200":
           description: Its bytes.
-          content:
-            application/octet-stream:
-              schema: {type: string, format: binary}
+          content: {application/octet-stream: {}}
+        "206":
+          description: The range.
+          content: {application/octet-stream: {}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/job-batches/{batch_id}:
@@ -1522,8 +1577,8 @@ paths:
                 code: {type: string}
                 language: &language {type: string, examples: [python, javascript, typescript, bash]}
                 context_id: {type: string, description: In place of `language`.}
-                env: {type: object, additionalProperties: {type: string}, description: For this cell only.}
-                timeout: {type: string, examples: [30s], description: None by default.}
+                env: {$ref: "#/components/schemas/Environment", description: For this cell only.}
+                timeout: {$ref: "#/components/schemas/Duration", description: None by default.}
       responses:
         "200":
           description: What the cell gave.
@@ -1565,7 +1620,7 @@ paths:
                       traceback: {type: string}
             text/event-stream:
               schema:
-                type: string
+                $ref: "#/components/schemas/StreamedEvent"
                 description: The events `stdout`, `stderr`, `result` and `error`, then `end` or `failure`.
         default: {$ref: "#/components/responses/Error"}
 
@@ -1634,7 +1689,7 @@ paths:
         - name: Warren-Sandbox
           in: header
           description: A create's body as JSON, for every sandbox that the model makes.
-          schema: {type: string}
+          schema: {type: string, contentMediaType: application/json, examples: ['{"template": "base"}']}
         - name: ports
           in: query
           description: How the ports that the model exposes are opened.
@@ -1667,7 +1722,10 @@ paths:
       summary: Summarize the cluster for an operator, and for anyone else their tenant's part
       parameters:
         - &only_tenant
-          {name: tenant, in: query, description: For an operator; just this one., schema: {type: string}}
+          name: tenant
+          in: query
+          description: For an operator; just this one.
+          schema: {$ref: "#/components/schemas/TenantName"}
       responses:
         "200":
           description: The summary, whatever the health.
@@ -1718,7 +1776,11 @@ paths:
 
   /v1/nodes/{name}:
     parameters:
-      - &node_name {name: name, in: path, required: true, schema: {type: string, maxLength: 64}}
+      - &node_name
+        name: name
+        in: path
+        required: true
+        schema: {type: string, pattern: "^[a-z0-9][a-z0-9._-]{0,63}$"}
     get: &node_call
       operationId: getNode
       tags: [cluster]
@@ -1772,7 +1834,8 @@ paths:
 
   /v1/tenants/{name}:
     parameters:
-      - {name: name, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9._-]{1,64}$"}}
+      - &tenant_name
+        {name: name, in: path, required: true, schema: {$ref: "#/components/schemas/TenantName"}}
     get:
       operationId: getTenant
       tags: [tenants]
@@ -1789,7 +1852,10 @@ paths:
       requestBody:
         content:
           application/json:
-            schema: {type: object, properties: {limits: {$ref: "#/components/schemas/Limits"}}}
+            schema:
+              type: object
+              additionalProperties: false
+              properties: {limits: {$ref: "#/components/schemas/Limits"}}
       responses: *tenant
 
   /v1/keys:
@@ -1808,7 +1874,9 @@ paths:
               additionalProperties: false
               properties:
                 name: {type: string, maxLength: 256}
-                tenant: {type: string, description: Only an operator may name another.}
+                tenant:
+                  $ref: "#/components/schemas/TenantName"
+                  description: Only an operator may name another.
                 role: {enum: [member, admin, operator], default: member}
       responses:
         "201":
@@ -1820,7 +1888,11 @@ paths:
       tags: [tenants]
       summary: List API keys; for admins and operators
       parameters:
-        - &which_tenant {name: tenant, in: query, description: For operators., schema: {type: string}}
+        - &which_tenant
+          name: tenant
+          in: query
+          description: For operators.
+          schema: {$ref: "#/components/schemas/TenantName"}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
       responses:
@@ -1880,7 +1952,7 @@ paths:
       tags: [network]
       summary: Read or follow what a running or paused sandbox has reached, or was refused
       parameters:
-        - {name: after, in: query, description: An entry's id., schema: {type: integer}}
+        - {name: after, in: query, description: An entry's id., schema: {type: integer, format: int64, minimum: 0}}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
         - $ref: "#/components/parameters/LastEventId"
@@ -1892,7 +1964,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/Page"
                 properties: {data: {type: array, items: {$ref: "#/components/schemas/EgressEntry"}}}
-            text/event-stream: {schema: {$ref: "#/components/schemas/EgressEntry"}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/StreamedEgressEntry"}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/jobs/{job_id}/egress-log:
@@ -1951,7 +2023,11 @@ paths:
 
   /v1/secrets/{secret}:
     parameters:
-      - {name: secret, in: path, required: true, description: A name or an id., schema: {type: string}}
+      - name: secret
+        in: path
+        required: true
+        description: A name or an id.
+        schema: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"}
     get:
       operationId: getSecret
       tags: [network]
@@ -1992,7 +2068,7 @@ paths:
               additionalProperties: false
               properties:
                 provider: {const: warren}
-                secret_name: {type: string}
+                secret_name: {$ref: "#/components/schemas/SecretName"}
                 request_id: {type: string, description: A repeat of it gets the same id.}
       responses:
         "201":
@@ -2033,7 +2109,7 @@ paths:
 
   /v1/egress-profiles/{profile}:
     parameters:
-      - {name: profile, in: path, required: true, schema: {type: string, pattern: "^[a-z0-9][a-z0-9-]{0,63}$"}}
+      - {name: profile, in: path, required: true, schema: {$ref: "#/components/schemas/ProfileName"}}
     get:
       operationId: getEgressProfile
       tags: [network]
@@ -2057,8 +2133,7 @@ paths:
       responses: *profile
 
   /v1/tenants/{name}/network-ceiling:
-    parameters:
-      - {name: name, in: path, required: true, schema: {type: string}}
+    parameters: [*tenant_name]
     get:
       operationId: getTenantCeiling
       tags: [network]
@@ -2109,7 +2184,7 @@ paths:
       summary: Read or follow a tenant's lifecycle events
       parameters: &log_parameters
         - *which_tenant
-        - {name: after, in: query, description: The last id seen., schema: {type: integer}}
+        - {name: after, in: query, description: The last id seen., schema: {type: integer, format: int64, minimum: 0}}
         - {name: order, in: query, schema: {enum: [asc, desc], default: asc}}
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
@@ -2122,7 +2197,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/Page"
                 properties: {data: {type: array, items: {$ref: "#/components/schemas/LifecycleEvent"}}}
-            text/event-stream: {schema: {type: string}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/StreamedEvent"}}
         default: {$ref: "#/components/responses/Error"}
 
   /v1/audit:
@@ -2139,7 +2214,7 @@ paths:
               schema:
                 $ref: "#/components/schemas/Page"
                 properties: {data: {type: array, items: {$ref: "#/components/schemas/AuditEntry"}}}
-            text/event-stream: {schema: {type: string}}
+            text/event-stream: {schema: {$ref: "#/components/schemas/StreamedEvent"}}
         default: {$ref: "#/components/responses/Error"}
 
   /health:
@@ -2192,8 +2267,16 @@ components:
     attachToken: {type: http, scheme: bearer, description: A session's `attach.token`.}
 
   parameters:
-    SandboxId: {name: sandbox_id, in: path, required: true, schema: {type: string}}
-    SessionId: {name: session_id, in: path, required: true, schema: {type: string}}
+    SandboxId:
+      name: sandbox_id
+      in: path
+      required: true
+      schema: {type: string, pattern: "^sbx_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
+    SessionId:
+      name: session_id
+      in: path
+      required: true
+      schema: {type: string, pattern: "^(proc|term|watch|port)_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
@@ -2259,7 +2342,7 @@ components:
       content: {application/json: {schema: {$ref: "#/components/schemas/Session"}}}
     Frames:
       description: An event for each frame, named after its `type`. The last is `closed`.
-      content: {text/event-stream: {schema: {$ref: "#/components/schemas/ServerFrame"}}}
+      content: {text/event-stream: {schema: {$ref: "#/components/schemas/StreamedFrame"}}}
     Healthy:
       description: All is well.
       content:
@@ -2276,14 +2359,41 @@ components:
       type: string
       description: More than zero.
       pattern: '^[0-9]{1,9}(\.[0-9]+)?[smhd]$'
+      not: {pattern: '^[0.]*[smhd]$'}
       maxLength: 24
       examples: [30s, 1.5m]
-    Base64: {type: string, contentEncoding: base64}
+    IdleTime:
+      $ref: "#/components/schemas/Duration"
+      description: A whole number of seconds, and at most 4294967295 of them.
+    Base64:
+      type: string
+      contentEncoding: base64
+      pattern: "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+    Digest: {type: string, pattern: "^sha256:[0-9a-f]{64}$"}
+    Tag: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9._-]{0,127}$"}
+    TemplateReference:
+      type: string
+      description: "`NAME`, `NAME:TAG` or `NAME@sha256:HEX`."
+      pattern: "^[A-Za-z0-9._-]{1,255}(:[A-Za-z0-9_][A-Za-z0-9._-]{0,127}|@(sha256|blake3):[0-9a-f]{12,64})?$"
+      examples: [base]
+    TenantName: {type: string, pattern: "^[a-z0-9._-]{1,64}$"}
+    ProfileName: {type: string, pattern: "^[a-z0-9][a-z0-9-]{0,63}$"}
+    SecretName:
+      type: string
+      pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"
+      not: {pattern: "^[Ss][Ee][Cc]_"}
+    OneLine: {type: string, pattern: '^[^\x00-\x08\x0a-\x1f\x7f]*$', description: No control character but tab.}
     Environment:
       type: object
       description: 65536 bytes in all. It is never shown again.
       maxProperties: 256
-      propertyNames: {minLength: 1, maxLength: 128}
+      propertyNames: {pattern: "^[^=]{1,128}$"}
+      additionalProperties: {type: string, maxLength: 8192}
+    CommandEnvironment:
+      type: object
+      description: Laid over the sandbox's. 65536 bytes in all.
+      maxProperties: 256
+      propertyNames: {pattern: "^[A-Za-z_][A-Za-z0-9_]{0,127}$"}
       additionalProperties: {type: string, maxLength: 8192}
     Metadata:
       type: object
@@ -2291,7 +2401,19 @@ components:
       maxProperties: 64
       propertyNames: {minLength: 1, maxLength: 128}
       additionalProperties: {type: [string, integer, boolean], maxLength: 1024}
-    Labels: {type: object, additionalProperties: {type: string}}
+    Labels:
+      type: object
+      propertyNames: {maxLength: 128}
+      additionalProperties: {type: string, maxLength: 256}
+    NodeLabels:
+      $ref: "#/components/schemas/Labels"
+      description: Only a node with all these labels may run it.
+      maxProperties: 32
+    Runtime:
+      description: >
+        A node with this VMM is chosen if one has room. The sandbox's `runtime` says what really
+        runs it.
+      enum: [firecracker, fc, qemu, cloud-hypervisor, ch, gvisor, gv]
 
     Page:
       type: object
@@ -2301,6 +2423,45 @@ components:
         next_cursor:
           type: [string, "null"]
           description: Only null marks the end; a page may be short before it.
+
+    StreamedEvent:
+      type: object
+      description: One server-sent event.
+      required: [event, data]
+      properties:
+        event: {type: string}
+        id: {type: string, description: For `Last-Event-ID`.}
+        data: {type: string, contentMediaType: application/json}
+    StreamedFrame:
+      $ref: "#/components/schemas/StreamedEvent"
+      properties:
+        data:
+          type: string
+          contentMediaType: application/json
+          contentSchema: {$ref: "#/components/schemas/ServerFrame"}
+    StreamedOperationEvent:
+      $ref: "#/components/schemas/StreamedEvent"
+      properties:
+        data:
+          type: string
+          contentMediaType: application/json
+          contentSchema: {$ref: "#/components/schemas/OperationEvent"}
+    StreamedBuildLine:
+      $ref: "#/components/schemas/StreamedEvent"
+      properties:
+        data:
+          type: string
+          contentMediaType: application/json
+          contentSchema:
+            anyOf: [{$ref: "#/components/schemas/BuildLine"}, {$ref: "#/components/schemas/Build"}]
+    StreamedEgressEntry:
+      $ref: "#/components/schemas/StreamedEvent"
+      properties:
+        data:
+          type: string
+          contentMediaType: application/json
+          contentSchema:
+            anyOf: [{$ref: "#/components/schemas/EgressEntry"}, {$ref: "#/components/schemas/ServerFrame"}]
 
     Details:
       type: array
@@ -2338,26 +2499,21 @@ components:
     SandboxRequest:
       type: object
       required: [template]
+      dependentRequired: {idle_action: [idle_timeout]}
+      not: {required: [idle_timeout, auto_lifecycle]}
       properties:
         template:
-          type: string
-          maxLength: 384
-          description: "`NAME`, `NAME:TAG` or `NAME@sha256:HEX`; or a snapshot's name or id."
-          examples: [base]
+          $ref: "#/components/schemas/TemplateReference"
+          description: A template, or a snapshot's name or id.
         name: {type: string, maxLength: 256}
         env: {$ref: "#/components/schemas/Environment"}
         metadata: {$ref: "#/components/schemas/Metadata"}
         resources: {$ref: "#/components/schemas/Resources"}
-        node_labels:
-          $ref: "#/components/schemas/Labels"
-          description: Only a node with all these labels may run it.
-          maxProperties: 32
-        runtime:
-          description: A node with this VMM is chosen if one has room. The sandbox's `runtime` says what really runs it.
-          enum: [firecracker, fc, qemu, cloud-hypervisor, ch, gvisor, gv]
+        node_labels: {$ref: "#/components/schemas/NodeLabels"}
+        runtime: {$ref: "#/components/schemas/Runtime"}
         idle_timeout:
-          $ref: "#/components/schemas/Duration"
-          description: Whole seconds. The default is the cluster's.
+          $ref: "#/components/schemas/IdleTime"
+          description: The default is the cluster's.
         idle_action:
           enum: [pause, suspend, stop, delete]
           default: delete
@@ -2370,30 +2526,72 @@ components:
         network_policy:
           $ref: "#/components/schemas/NetworkPolicy"
           description: Without one it reaches nothing, or from a snapshot, what the source could.
+    HostName:
+      type: string
+      pattern: '^[A-Za-z0-9_-]{1,63}(\.[A-Za-z0-9_-]{1,63})*\.?$'
+      maxLength: 254
+      examples: [example.com]
+    Wildcard:
+      type: string
+      description: Names below it at any depth, but not the apex.
+      pattern: '^\*(\.[A-Za-z0-9_-]{1,63})+\.?$'
+      maxLength: 256
+      examples: ["*.example.com"]
+    Network:
+      type: string
+      description: An address, or a CIDR.
+      pattern: '^[0-9A-Fa-f:.]{2,45}(/[0-9]{1,3})?$'
+      examples: [192.0.2.0/24]
+    PortRange:
+      anyOf:
+        - $ref: "#/components/schemas/Port"
+        - {type: string, pattern: "^[0-9]{1,5}(-[0-9]{1,5})?$", examples: [8000-8080]}
+    Methods: {type: array, minItems: 1, maxItems: 16, items: {type: string, pattern: "^[A-Z_-]+$"}}
+    RuleId:
+      type: string
+      description: The rule's name in the egress log.
+      pattern: '^[^\x00-\x1f\x7f]{0,128}$'
     EgressRule:
       oneOf:
         - type: string
           description: "`[METHOD,... ][http[s]://]HOST[:PORT[-PORT]][/PATH]`"
+          pattern: '^([A-Z_,-]+ )?(https?://)?[A-Za-z0-9*_.:\[\]-]+(/.*)?$'
           examples: [pypi.org, "*.example.com:443", 192.0.2.0/24, GET api.github.com/repos]
         - type: object
-          description: It has just one of the first six fields.
           additionalProperties: false
+          oneOf:
+            - required: [domain]
+            - required: [exact_host]
+            - required: [wildcard_domain]
+            - required: [ip]
+            - required: [cidr]
+            - required: [host]
+          not: {required: [port, ports]}
           properties:
-            domain: {type: string}
-            exact_host: {type: string}
-            wildcard_domain: {type: string, description: "Any depth, but not the apex."}
-            ip: {type: string}
-            cidr: {type: string}
-            host: {type: string, description: "Any of those, or `*`."}
-            port: {type: [integer, string]}
-            ports: {type: array, minItems: 1, maxItems: 64, items: {type: [integer, string]}}
-            methods: &methods {type: array, minItems: 1, maxItems: 16, items: {type: string}}
-            path_prefix: {type: string, maxLength: 2048}
-            rule_id: {type: string, maxLength: 128, description: Its name in the egress log.}
+            domain: {$ref: "#/components/schemas/HostName"}
+            exact_host: {$ref: "#/components/schemas/HostName"}
+            wildcard_domain: {$ref: "#/components/schemas/Wildcard"}
+            ip: {$ref: "#/components/schemas/Network"}
+            cidr: {$ref: "#/components/schemas/Network"}
+            host:
+              anyOf:
+                - $ref: "#/components/schemas/HostName"
+                - $ref: "#/components/schemas/Wildcard"
+                - $ref: "#/components/schemas/Network"
+                - const: "*"
+            port: {$ref: "#/components/schemas/PortRange"}
+            ports:
+              type: array
+              minItems: 1
+              maxItems: 64
+              items: {$ref: "#/components/schemas/PortRange"}
+            methods: {$ref: "#/components/schemas/Methods"}
+            path_prefix: {type: string, pattern: '^(/[^\\?#;\x00-\x1f\x7f]*)?$', maxLength: 2048}
+            rule_id: {$ref: "#/components/schemas/RuleId"}
     NetworkCeiling:
       type: object
-      description: What a ceiling and a policy share. Unknown fields are refused.
-      properties:
+      additionalProperties: false
+      properties: &access
         version: {const: v1}
         egress:
           type: object
@@ -2404,27 +2602,37 @@ components:
             deny: *rules
             resolve_any_name: {type: boolean, description: Look up names that no rule allows.}
         tls_interception: {enum: [auto, "on", "off"], default: auto}
-        tls_interception_exemptions: *rules
+        tls_interception_exemptions: &exemptions
+          <<: *rules
+          description: Each has a host, and no method or path.
         limits:
           type: object
           additionalProperties: false
           properties:
-            connections: {type: integer, minimum: 1}
-            bytes_per_second: {type: integer, minimum: 1}
-            lookups_per_second: {type: integer, minimum: 1}
-            idle_timeout: {type: string, examples: [10m]}
+            connections: {type: integer, minimum: 1, maximum: 4294967295}
+            bytes_per_second: {type: integer, minimum: 1, maximum: 4398046510080}
+            lookups_per_second: {type: integer, minimum: 1, maximum: 4294967295}
+            idle_timeout: {$ref: "#/components/schemas/Duration"}
     NetworkPolicy:
-      $ref: "#/components/schemas/NetworkCeiling"
+      type: object
+      description: At most 131072 bytes.
+      additionalProperties: false
       properties:
-        profiles: {type: array, maxItems: 64, items: {type: string}}
+        <<: *access
+        e2b: {type: object, readOnly: true, description: The options that E2B's API was given.}
+        profiles: {type: array, maxItems: 64, items: {$ref: "#/components/schemas/ProfileName"}}
         upstream_proxy:
           type: object
           description: A SOCKS5 proxy for all of the sandbox's connections.
           required: [address]
+          dependentRequired: {password: [username]}
           additionalProperties: false
           properties:
-            address: {type: string, examples: ["proxy.example.com:1080"]}
-            username: {type: string, maxLength: 255}
+            address:
+              type: string
+              pattern: '^([A-Za-z0-9_.-]+|\[[0-9A-Fa-f:.]+\]):[0-9]{1,5}$'
+              examples: ["proxy.example.com:1080"]
+            username: {type: string, minLength: 1, maxLength: 255}
             password: {type: string, maxLength: 255, writeOnly: true}
         network_credential_rules:
           type: array
@@ -2434,25 +2642,25 @@ components:
             required: [destination, credential_header_bindings]
             additionalProperties: false
             properties:
-              rule_id: {type: string, maxLength: 128}
+              rule_id: {$ref: "#/components/schemas/RuleId"}
               destination:
                 $ref: "#/components/schemas/EgressRule"
                 description: A name or a wildcard. Its port is 443 unless it says otherwise.
-              supported_http_methods: *methods
+              supported_http_methods: {$ref: "#/components/schemas/Methods"}
               credential_header_bindings:
                 type: array
                 minItems: 1
                 maxItems: 32
                 items:
                   type: object
-                  description: It has either `secret` or `credential_reference_id`.
                   required: [header_name]
+                  oneOf: [{required: [secret]}, {required: [credential_reference_id]}]
                   additionalProperties: false
                   properties:
-                    header_name: {type: string}
-                    secret: {type: string, description: A secret's name.}
+                    header_name: {type: string, pattern: "^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,256}$"}
+                    secret: {$ref: "#/components/schemas/SecretName"}
                     credential_reference_id: {type: string, format: uuid}
-                    prefix: {type: string, examples: ["Bearer "]}
+                    prefix: {$ref: "#/components/schemas/OneLine", examples: ["Bearer "]}
     EgressProfile:
       type: object
       additionalProperties: false
@@ -2460,7 +2668,7 @@ components:
         name: {type: string, readOnly: true}
         default: {type: boolean, description: New sandboxes of the native API get it unasked.}
         allow: *rules
-        tls_interception_exemptions: *rules
+        tls_interception_exemptions: *exemptions
     EgressEntry:
       type: object
       required: [type, id, created_at, protocol, verdict]
@@ -2485,13 +2693,16 @@ components:
       required: [value]
       additionalProperties: false
       properties:
-        name: {type: string, pattern: "^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$"}
-        value: {type: string, minLength: 1, maxLength: 16384, writeOnly: true}
+        name: {$ref: "#/components/schemas/SecretName"}
+        value: {$ref: "#/components/schemas/OneLine", minLength: 1, maxLength: 16384, writeOnly: true}
         hosts:
           type: array
           maxItems: 64
           description: The only names and wildcards that it may go to. Left out, they stay.
-          items: {type: string}
+          items:
+            anyOf:
+              - $ref: "#/components/schemas/HostName"
+              - $ref: "#/components/schemas/Wildcard"
         metadata: {$ref: "#/components/schemas/Metadata"}
     Secret:
       type: object
@@ -2516,7 +2727,12 @@ components:
         wake:
           type: object
           properties: {"on": {type: array, items: {enum: [access, command]}}}
-        condition_sets: {type: object}
+        condition_sets:
+          type: object
+          description: By name. One that a stage names must be of this form.
+          additionalProperties:
+            type: object
+            properties: {kind: {const: inactivity}, activity_source: {const: access}}
         stages:
           type: array
           maxItems: 100
@@ -2525,7 +2741,7 @@ components:
             required: [condition_set, at, action]
             properties:
               condition_set: {type: string}
-              at: {$ref: "#/components/schemas/Duration"}
+              at: {$ref: "#/components/schemas/IdleTime"}
               action: {enum: [pause, suspend, stop, delete]}
     Snapshot:
       type: object
@@ -2742,15 +2958,25 @@ components:
       properties:
         cols: {type: integer, minimum: 1, maximum: 65535}
         rows: {type: integer, minimum: 1, maximum: 65535}
+    WorkingFolder:
+      type: string
+      description: The default is the user's home. A Windows path is refused.
+      pattern: '^[^\x00-\x1f\x7f]*$'
+      not: {pattern: '^([A-Za-z]:([\\/]|$)|\\\\)'}
+      maxLength: 4096
+    Argv:
+      type: array
+      description: The program and its arguments, of 262144 bytes in all. No shell reads them.
+      minItems: 1
+      maxItems: 4096
+      prefixItems: [{type: string, minLength: 1}]
+      items: {type: string}
     ProcessSettings:
       type: object
       properties:
-        cwd: {type: string, maxLength: 4096, description: The default is the user's home.}
-        env:
-          $ref: "#/components/schemas/Environment"
-          description: Laid over the sandbox's.
-          propertyNames: {pattern: "^[A-Za-z_][A-Za-z0-9_]*$"}
-        user: {type: string, maxLength: 256, description: The default is the template's.}
+        cwd: {$ref: "#/components/schemas/WorkingFolder"}
+        env: {$ref: "#/components/schemas/CommandEnvironment"}
+        user: &user {type: string, maxLength: 256, description: The default is the template's.}
         tag: {type: string, maxLength: 256, description: A label to find the process by.}
         timeout:
           $ref: "#/components/schemas/Duration"
@@ -2759,12 +2985,7 @@ components:
       $ref: "#/components/schemas/ProcessSettings"
       required: [command]
       properties:
-        command:
-          type: array
-          description: The argv, of 262144 bytes in all. No shell reads it.
-          minItems: 1
-          maxItems: 4096
-          items: {type: string}
+        command: {$ref: "#/components/schemas/Argv"}
         stdin: {type: boolean, default: false, description: Take input over the WebSocket.}
         pty: {$ref: "#/components/schemas/TerminalSize"}
     ExitStatus: {enum: [exited, signaled, timed_out, unknown]}
@@ -2909,11 +3130,14 @@ components:
       description: A relative path, or one that begins with `~/`, starts at the user's home.
     FileUser:
       type: string
+      maxLength: 256
       description: Whose home is meant, and who owns what is made. It does not limit access.
+    FileMode: {type: string, description: In octal., pattern: "^0*[0-7]{1,4}$", examples: ["755"]}
     Globs:
       type: array
       maxItems: 256
-      items: {type: string, examples: ["src/**/*.py"]}
+      description: Each is a relative path. 65536 bytes in all.
+      items: {type: string, pattern: "^[^/]", not: {pattern: '(^|/)[.][.](/|$)'}, examples: ["src/**/*.py"]}
     FilePlace:
       type: object
       required: [path]
@@ -3017,7 +3241,9 @@ components:
               resources: {$ref: "#/components/schemas/TemplateResources"}
     TemplateResources:
       type: object
-      properties: {vcpu: {type: integer}, memory_mib: {type: integer}}
+      properties:
+        vcpu: {type: integer, minimum: 1, maximum: 32}
+        memory_mib: {type: integer, minimum: 256, maximum: 65536}
     Pool:
       type: object
       required: [template, tag, template_digest, resources, size, ready]
@@ -3030,19 +3256,46 @@ components:
         ready: {type: integer}
     BuildRequest:
       type: object
-      description: It has just one of `image`, `archive`, `template` and the two Dockerfile fields.
       required: [name]
+      oneOf:
+        - required: [image]
+        - required: [archive]
+        - required: [template]
+        - required: [dockerfile]
+        - required: [dockerfile_base64]
+      dependentSchemas:
+        context: &needs_dockerfile {anyOf: [{required: [dockerfile]}, {required: [dockerfile_base64]}]}
+        build_args: *needs_dockerfile
+        target: *needs_dockerfile
       properties:
-        name: {type: string, description: "`NAME` or `NAME:TAG`."}
-        tags: {type: array, items: {type: string}, description: "With no tag at all: `latest`."}
+        name:
+          type: string
+          description: "`NAME` or `NAME:TAG`."
+          pattern: "^[A-Za-z0-9._-]{1,255}(:[A-Za-z0-9_][A-Za-z0-9._-]{0,127})?$"
+          not: {pattern: "^[.]+(:|$)"}
+        tags:
+          type: array
+          description: "With no tag at all: `latest`."
+          maxItems: 100
+          items: {$ref: "#/components/schemas/Tag"}
         description: {type: string, maxLength: 1024}
-        image: {type: string, description: "As `docker pull` takes it."}
-        archive: {type: string, description: "An upload: what `docker save` wrote, or an OCI layout."}
-        template: {type: string}
+        image:
+          type: string
+          description: As `docker pull` takes it.
+          pattern: '^[A-Za-z0-9._:/@\[\]-]{1,512}$'
+          not: {pattern: //}
+        archive:
+          $ref: "#/components/schemas/Digest"
+          description: "An upload: what `docker save` wrote, or an OCI layout."
+        template: {$ref: "#/components/schemas/TemplateReference"}
         dockerfile: {type: string}
-        dockerfile_base64: {type: string, description: "The file's bytes, however it was saved."}
-        context: {type: string, description: "An upload: a tar, which may be compressed."}
-        build_args: {type: object, additionalProperties: {type: string}}
+        dockerfile_base64:
+          $ref: "#/components/schemas/Base64"
+          description: The file's bytes, however it was saved.
+        context:
+          $ref: "#/components/schemas/Digest"
+          description: "An upload: a tar, which may be compressed."
+        build_args: {$ref: "#/components/schemas/Environment"}
         target: {type: string, description: The stage to stop at.}
         start_command: {type: string, maxLength: 65536}
         ready_command: {type: string, maxLength: 65536}
@@ -3064,8 +3317,8 @@ components:
             additionalProperties: false
             properties:
               host: {type: string, description: Needed if the images come from more than one.}
-              username: {type: string}
-              password: {type: string}
+              username: {type: string, maxLength: 256}
+              password: {type: string, maxLength: 16384}
     Build:
       type: object
       required: [id, template, tags, state, template_digest, error, resources, node, attempts,
@@ -3159,36 +3412,51 @@ components:
       required: [command]
       additionalProperties: false
       properties:
-        template: {type: string, default: base}
-        name: {type: string}
-        command: {type: array, items: {type: string}}
-        env: {$ref: "#/components/schemas/Environment"}
-        cwd: {type: string}
-        user: {type: string}
+        template: {$ref: "#/components/schemas/TemplateReference", default: base}
+        name: {type: string, maxLength: 256}
+        command: {$ref: "#/components/schemas/Argv"}
+        env: {$ref: "#/components/schemas/CommandEnvironment"}
+        cwd: {$ref: "#/components/schemas/WorkingFolder"}
+        user: *user
         files:
-          type: [array, object]
-          additionalProperties: {type: string, description: The text of the file at that path.}
-          items:
-            type: object
-            required: [path]
-            properties:
-              path: {type: string}
-              text: {type: string}
-              data_base64: {type: string}
-              mode: {type: string, default: "644"}
+          description: 16 MiB in all.
+          oneOf:
+            - type: object
+              maxProperties: 1024
+              propertyNames: {$ref: "#/components/schemas/Path"}
+              additionalProperties: {type: string, description: The text of the file at that path.}
+            - type: array
+              maxItems: 1024
+              items:
+                type: object
+                required: [path]
+                oneOf: [{required: [text]}, {required: [data_base64]}]
+                properties:
+                  path: {type: string, minLength: 1, maxLength: 4096, description: From `cwd`.}
+                  text: {type: string}
+                  data_base64: {$ref: "#/components/schemas/Base64"}
+                  mode: {$ref: "#/components/schemas/FileMode", default: "644"}
         resources: {$ref: "#/components/schemas/Resources"}
-        runtime: {type: string}
+        runtime: {$ref: "#/components/schemas/Runtime"}
         network_policy: {$ref: "#/components/schemas/NetworkPolicy"}
-        node_labels: {$ref: "#/components/schemas/Labels"}
-        timeout: {$ref: "#/components/schemas/Duration"}
+        node_labels: {$ref: "#/components/schemas/NodeLabels"}
+        timeout: {$ref: "#/components/schemas/Duration", default: 1h, description: At most 7 days.}
         priority: {type: integer, minimum: -1000, maximum: 1000, default: 0}
         max_attempts: {type: integer, minimum: 1, maximum: 100, default: 3}
         retry_on_failure: {type: boolean, default: false}
-        artifacts: {$ref: "#/components/schemas/Globs"}
+        artifacts:
+          type: array
+          description: Globs below `cwd`.
+          maxItems: 256
+          items: {type: string, pattern: "^[^/]", not: {pattern: '^\.\./'}, examples: ["out/**"]}
         webhook:
-          type: [string, object]
-          properties: {url: {type: string}, secret: {type: string}}
+          oneOf:
+            - &webhook_url {type: string, pattern: "^https?://.+", maxLength: 2048}
+            - type: object
+              required: [url]
+              properties: {url: *webhook_url, secret: {type: string, maxLength: 256}}
         metadata: {$ref: "#/components/schemas/Metadata"}
+    JobState: {enum: [queued, running, succeeded, failed, canceled]}
     JobAccepted:
       type: object
       required: [job_id]
@@ -3202,7 +3470,7 @@ components:
         id: {type: string}
         batch_id: {type: [string, "null"]}
         name: {type: [string, "null"]}
-        state: {enum: [queued, running, succeeded, failed, canceled]}
+        state: {$ref: "#/components/schemas/JobState"}
         attempts: {type: integer}
         max_attempts: {type: integer}
         priority: {type: integer}
