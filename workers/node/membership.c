@@ -12,6 +12,7 @@
 enum {
     /* The generation rises with every start, and a start should not wait for a second write. */
     SAVE_DELAY_MS = 200,
+    RETRY_MS = 10000,
 };
 
 static const char record_name[] = "membership";
@@ -41,11 +42,11 @@ static void save_after(uint64_t delay_ms)
 static void on_saved(void *context, const struct error *err)
 {
     free(context);
+    membership.saving = false;
     if (err != NULL) {
         log_error("%s", err->message);
-    }
-    membership.saving = false;
-    if (membership.dirty) {
+        save_after(RETRY_MS);
+    } else if (membership.dirty) {
         save_after(SAVE_DELAY_MS);
     }
 }
