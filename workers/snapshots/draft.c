@@ -76,8 +76,10 @@ static bool inherit_pages(struct draft *draft, struct error *err)
         return errno == ENOENT || error_system(err, errno, "cannot open %s", path);
     }
     size_t size = page_set_bytes(&draft->pages).size;
-    if (pread(inherited, draft->pages.bits, size, memory_size(draft)) != (ssize_t)size) {
-        return error_set(err, ERR_INTERNAL, "cannot read which pages %s holds", path);
+    ssize_t got = pread(inherited, draft->pages.bits, size, memory_size(draft));
+    if (got != (ssize_t)size) {
+        return error_system(err, got < 0 ? errno : ENODATA, "cannot read which pages %s holds",
+                            path);
     }
     return sparse_copy(inherited, draft->overlay, err);
 }

@@ -114,8 +114,11 @@ static bool read_pagemap(const struct guest_memory *memory, struct page_run run,
 {
     size_t size = run.count * sizeof(*entries);
     uint64_t position = (memory->address / OVERLAY_PAGE + run.first) * sizeof(*entries);
-    return pread(memory->pagemap, entries, size, (off_t)position) == (ssize_t)size ||
-           error_set(err, ERR_INTERNAL, "the VMM has exited");
+    ssize_t got = pread(memory->pagemap, entries, size, (off_t)position);
+    if (got < 0) {
+        return error_system(err, errno, "cannot tell which pages the guest has written");
+    }
+    return got == (ssize_t)size || error_set(err, ERR_INTERNAL, "the VMM has exited");
 }
 
 bool guest_memory_scan(const struct guest_memory *memory, struct page_set *written,
