@@ -11,6 +11,7 @@
 #include "common/core/text.h"
 #include "common/host/file.h"
 #include "disk_copy.h"
+#include "held_file.h"
 #include "launcher/overlay.h"
 #include "page_file.h"
 #include "store/sparse.h"
@@ -60,7 +61,8 @@ static bool pin_bases(struct draft *draft, struct error *err)
             if (zeros < 0 || !base_name(pin, &draft->bases[i], err)) {
                 return false;
             }
-        } else if (!base_pin(source, pin, &draft->bases[i], err)) {
+        } else if (!held_file_recover(draft->vm_folder, role, err) ||
+                   !base_pin(source, pin, &draft->bases[i], err)) {
             return false;
         }
     }
