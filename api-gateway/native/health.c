@@ -4,6 +4,7 @@
 
 enum {
     PROBE_TIMEOUT_MS = 2000,
+    PROBE_REST_MS = 50,
 };
 
 static void handle_alive(struct request *request)
@@ -11,21 +12,50 @@ static void handle_alive(struct request *request)
     request_reply(request, 200, json_pack("{s:s, s:s}", "status", "ok", "version", WARREN_VERSION));
 }
 
-static void on_status(void *context, const void *reply, const struct error *err)
+/* Anyone may probe, and a large fleet's status is work for the broker. So probes share a call, and
+ * calls keep a distance. Each probe is answered by one that began after it came. */
+static struct {
+    struct buffer waiting; /* of struct request *, for the next call */
+    struct buffer asking;
+    struct timer *rest;
+    bool is_busy; /* with a call, or the rest after it */
+} probes;
+
+static const char *problem_of(const struct cluster_status *status)
 {
-    struct request *request = context;
-    if (err != NULL) {
-        request_refuse(request, ERR_NOT_READY, "no broker answers");
-        return;
-    }
-    const struct cluster_status *status = reply;
     for (size_t i = 0; i < status->nodes.count; i++) {
         if (status->nodes.items[i].connected && status->nodes.items[i].ready) {
-            handle_alive(request);
-            return;
+            return NULL;
         }
     }
-    request_refuse(request, ERR_NOT_READY, "no node is ready");
+    return "no node is ready";
+}
+
+static void on_status(void *context, const void *reply, const struct error *err)
+{
+    const char *problem = err != NULL ? "no broker answers" : problem_of(reply);
+    struct request **requests = (struct request **)probes.asking.data;
+    for (size_t i = 0; i < probes.asking.size / sizeof(struct request *); i++) {
+        if (problem != NULL) {
+            request_refuse(requests[i], ERR_NOT_READY, "%s", problem);
+        } else {
+            handle_alive(requests[i]);
+        }
+    }
+    buffer_free(&probes.asking);
+    timer_start(probes.rest, PROBE_REST_MS);
+}
+
+/* One attempt: a probe wants to know how things stand now. */
+static void ask_broker(void *context)
+{
+    probes.is_busy = probes.waiting.size > 0;
+    if (probes.is_busy) {
+        probes.asking = probes.waiting;
+        probes.waiting = (struct buffer){0};
+        bus_call(cluster.broker, CALL_CLUSTER_STATUS, &(struct nothing){}, PROBE_TIMEOUT_MS,
+                 on_status, NULL);
+    }
 }
 
 static void handle_ready(struct request *request)
@@ -34,9 +64,13 @@ static void handle_ready(struct request *request)
         request_refuse(request, ERR_NOT_READY, "Redis does not answer");
         return;
     }
-    /* One attempt: a probe wants to know how things stand now. */
-    bus_call(cluster.broker, CALL_CLUSTER_STATUS, &(struct nothing){}, PROBE_TIMEOUT_MS, on_status,
-             request);
+    if (probes.rest == NULL) {
+        probes.rest = timer_new(ask_broker, NULL);
+    }
+    buffer_append(&probes.waiting, BYTES_OF(&request, sizeof(struct request *)));
+    if (!probes.is_busy) {
+        ask_broker(NULL);
+    }
 }
 
 static void handle_openapi(struct request *request)
