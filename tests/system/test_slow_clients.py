@@ -9,7 +9,7 @@ import pytest
 from h2.connection import H2Connection
 from h2.settings import SettingCodes
 
-from harness import SANITIZED, resident_kib, wait_until
+from harness import SANITIZED, Api, resident_kib, wait_until
 from http_fixture import MIB, head, make_certificate, read_response, read_until, running
 from policy_tools import new_tenant
 from spare_gateway import spare_gateway
@@ -175,6 +175,17 @@ def test_silent_streams_leave_room_for_calls_and_for_other_tenants(cluster, api)
         assert follow(gateway, api.key).status == 200
         with gateway.connect() as client:
             assert call(client, greedy.key, "/v1/sandboxes")[0] == 200
+
+
+def test_a_wait_counts_as_a_stream_and_is_not_kept_without_one(cluster, api):
+    _, tenant, _ = new_tenant(api)
+    job = tenant.post("/v1/jobs", {"command": ["sleep", "1000"]}).expect(202)["job_id"]
+    with spare_gateway(cluster, "--streams-per-tenant=1") as gateway:
+        client = Api(gateway.api.url, tenant.key)
+        with client.events("/v1/events"):
+            answer = client.get(f"/v1/jobs/{job}?output=false", headers={"Prefer": "wait"})
+    assert answer.expect(200)["state"] in ("queued", "running")
+    tenant.post(f"/v1/jobs/{job}:cancel").expect(200)
 
 
 def test_unfinished_heads_share_a_bounded_memory():
