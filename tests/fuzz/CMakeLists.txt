@@ -27,7 +27,7 @@ endfunction()
 
 warren_fuzzers(frames mux messages settings
   http1_reader http1_server http2_server http_upstream websocket multipart)
-warren_fuzzers(dns client_hello masking proxy_replies wide_range LIBRARIES egress_parts)
+warren_fuzzers(dns client_hello inspection masking proxy_replies wide_range LIBRARIES egress_parts)
 warren_fuzzers(connect dockerfile policy urls LIBRARIES gateway_parts)
 warren_fuzzers(images snapshot_archive snapshot_folder LIBRARIES worker_parts)
 warren_fuzzers(cli_text LIBRARIES cli_parts)

@@ -1,1 +1,1 @@
-"""libFuzzer targets for Warren's parsers, and what runs them. docs/fuzzing.md describes both."""
+"""libFuzzer targets for Warren's parsers, and what runs them. CONTRIBUTING.md describes both."""

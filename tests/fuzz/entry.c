@@ -14,7 +14,9 @@ enum {
     EXPANDED_SIZE_MAX = 80 * KIB, /* more than an HTTP head */
     COUNT_BITS = 17,
     REPEATED_SIZE_MAX = 24,
-    MUTATIONS_PER_REPEAT = 256, /* the result is slow to run */
+    /* A large input is slow to run, so few mutations make one, and few of its own stay large. */
+    MUTATIONS_PER_REPEAT = 256,
+    MUTATIONS_PER_LARGE_INPUT = 32,
 };
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
@@ -72,10 +74,26 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     return 0;
 }
 
+/* Leaves each count its last digit. */
+static void shrink_repeats(uint8_t *data, size_t size)
+{
+    for (struct bytes rest = BYTES_OF(data, size); rest.size > 0;) {
+        take_before(&rest, REPEAT_START);
+        for (size_t at = size - rest.size;
+             at + 1 < size && isdigit(data[at]) && isdigit(data[at + 1]); at++) {
+            data[at] = '0';
+        }
+    }
+}
+
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed)
 {
     if (size == 0 || rand_r(&seed) % MUTATIONS_PER_REPEAT != 0) {
-        return LLVMFuzzerMutate(data, size, capacity);
+        size = LLVMFuzzerMutate(data, size, capacity);
+        if (rand_r(&seed) % MUTATIONS_PER_LARGE_INPUT != 0) {
+            shrink_repeats(data, size);
+        }
+        return size;
     }
     struct bytes rest = BYTES_OF(data, size);
     AUTO_BUFFER mutated = {0};
