@@ -16,7 +16,7 @@ TARGETS = sorted(path.stem for path in corpus.FOLDER.glob("targets/*.c"))
 SHORT_RUN = ["-seed=1", "-runs=20000"]
 FAVOUR_FAST_INPUTS = "-entropic_scale_per_exec_time=1"  # which no seed can repeat
 LIMITS = ["-max_len=4096", "-len_control=100", "-timeout=60", "-malloc_limit_mb=256"]
-CORPUS_SIZE_MAX = 24 * 1024
+CORPUS_SIZE_MAX = 16 * 1024
 REPORT_LINES = 60
 
 

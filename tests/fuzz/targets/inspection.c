@@ -23,6 +23,7 @@ enum {
     STALLS = 8,
     LOSES_ITS_POLICY = 16,
     IS_CUT = 32,
+    GUEST_LEAVES_FIRST = 64,
     PORT = 80,
     ORIGINS_MAX = 3,
     STREAMS_MAX = 4,
@@ -253,6 +254,18 @@ static void check_requests(struct bytes heard)
     policy_free(policy);
 }
 
+/* Returns how many there have been. One that closes may bring another about. */
+static size_t close_origins(size_t first)
+{
+    for (size_t i = first; i < world.origin_count; i++) {
+        struct peer *origin = &world.origins[i];
+        peer_leave(origin);
+        check_requests(buffer_bytes(&origin->heard));
+        buffer_free(&origin->heard);
+    }
+    return world.origin_count;
+}
+
 static bool has_secret(const struct buffer *bytes)
 {
     return bytes->size > 0 && memmem(bytes->data, bytes->size, SECRET, strlen(SECRET)) != NULL;
@@ -270,18 +283,10 @@ void fuzz_one(struct bytes input)
     converse(&guest, input, flags, &said);
     disturb(flags);
     guest.is_deaf = false;
-    for (size_t i = 0; i < world.origin_count; i++) {
-        peer_settle(&guest);
-        peer_leave(&world.origins[i]);
-        check_requests(buffer_bytes(&world.origins[i].heard));
-        buffer_free(&world.origins[i].heard);
-    }
-    size_t left = world.origin_count;
+    peer_settle(&guest);
+    size_t gone = (flags & GUEST_LEAVES_FIRST) != 0 ? 0 : close_origins(0);
     peer_leave(&guest);
-    for (; left < world.origin_count; left++) {
-        peer_leave(&world.origins[left]);
-        buffer_free(&world.origins[left].heard);
-    }
+    close_origins(gone);
     assert(world.carrier == NULL);
     assert(!has_secret(&guest.heard) || has_secret(&said));
     buffer_free(&guest.heard);

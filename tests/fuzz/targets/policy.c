@@ -46,10 +46,11 @@ static struct policy *bind_policy(const struct egress_binding *binding)
 
 static void check_paths(const struct egress_rule_list *rules, const char *target)
 {
+    AUTO_PATH path = {.target = target};
     for (size_t i = 0; i < rules->count; i++) {
         const char *prefix = rules->items[i].path;
-        if (!text_is_empty(prefix) && path_is_surely_under(prefix, target)) {
-            assert(path_might_be_under(prefix, target));
+        if (!text_is_empty(prefix) && path_is_surely_under(prefix, &path)) {
+            assert(path_might_be_under(prefix, &path));
         }
     }
 }

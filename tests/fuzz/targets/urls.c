@@ -61,8 +61,9 @@ static void compare_paths(const char *prefix, const char *target)
     if (target[0] != '/' || !path_check_prefix(prefix, &err)) {
         return;
     }
-    bool is_sure = path_is_surely_under(prefix, target);
-    assert(path_might_be_under(prefix, target) || !is_sure);
+    AUTO_PATH path = {.target = target};
+    bool is_sure = path_is_surely_under(prefix, &path);
+    assert(path_might_be_under(prefix, &path) || !is_sure);
     assert(!is_sure || strstr(target, "/../") == NULL || strchr(target, '?') != NULL);
 }
 
