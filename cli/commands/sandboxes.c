@@ -287,7 +287,7 @@ const struct command_definition resume_command = {
 
 const struct command_definition wake_command = {
     .name = "wake",
-    .summary = "Let sandboxes run again, however they were put to sleep",
+    .summary = "Let paused or suspended sandboxes run again",
     .run = wake_each,
     ON_SANDBOXES,
 };

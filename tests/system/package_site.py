@@ -14,17 +14,17 @@ from harness.web_origin import Exchange
 WHEEL = "greeting-1.0-py3-none-any.whl"
 
 
-def wheel() -> bytes:
+def wheel(name: str = "greeting") -> bytes:
     files = {
-        "greeting.py": "print('hello from pip')\n",
-        "greeting-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: greeting\nVersion: 1.0\n",
-        "greeting-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
-        "greeting-1.0.dist-info/RECORD": "",
+        f"{name}.py": "print('hello from pip')\n",
+        f"{name}-1.0.dist-info/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n",
+        f"{name}-1.0.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n",
+        f"{name}-1.0.dist-info/RECORD": "",
     }
     with io.BytesIO() as out:
         with zipfile.ZipFile(out, "w") as archive:
-            for name, text in files.items():
-                archive.writestr(name, text)
+            for path, text in files.items():
+                archive.writestr(path, text)
         return out.getvalue()
 
 
@@ -40,6 +40,23 @@ def tarball() -> bytes:
                 entry.size = len(data)
                 archive.addfile(entry, io.BytesIO(data))
         return out.getvalue()
+
+
+def git_answer(root: Path, method, path, query, headers, body) -> tuple[str, bytes]:
+    """The content type and the body with which git's own server answers."""
+    env = {
+        "PATH": os.environ["PATH"],
+        "GIT_PROJECT_ROOT": str(root),
+        "GIT_HTTP_EXPORT_ALL": "1",
+        "GIT_PROTOCOL": headers.get("git-protocol", ""),
+        "REQUEST_METHOD": method,
+        "PATH_INFO": path,
+        "QUERY_STRING": query,
+        "CONTENT_TYPE": headers.get("content-type", ""),
+    }
+    output = subprocess.check_output(["git", "http-backend"], env=env, input=body)
+    head, _, rest = output.partition(b"\r\n\r\n")
+    return BytesHeaderParser().parsebytes(head)["content-type"], rest
 
 
 class PackageSite:
@@ -71,18 +88,6 @@ class PackageSite:
             await exchange.answer(b"", 404)
 
     async def _serve_git(self, exchange: Exchange) -> None:
-        env = {
-            "PATH": os.environ["PATH"],
-            "GIT_PROJECT_ROOT": str(self.folder),
-            "GIT_HTTP_EXPORT_ALL": "1",
-            "GIT_PROTOCOL": exchange.headers.get("git-protocol", ""),
-            "REQUEST_METHOD": exchange.method,
-            "PATH_INFO": exchange.path,
-            "QUERY_STRING": exchange.query,
-            "CONTENT_TYPE": exchange.headers.get("content-type", ""),
-        }
-        body = await exchange.body()
-        output = subprocess.check_output(["git", "http-backend"], env=env, input=body)
-        head, _, rest = output.partition(b"\r\n\r\n")
-        kind = BytesHeaderParser().parsebytes(head)["content-type"]
-        await exchange.answer(rest, headers=[("content-type", kind)])
+        request = (exchange.method, exchange.path, exchange.query, exchange.headers)
+        kind, body = git_answer(self.folder, *request, await exchange.body())
+        await exchange.answer(body, headers=[("content-type", kind)])

@@ -1,5 +1,5 @@
 /* Sparse files as one stored object: compressed, encrypted and authenticated in chunks.
- * docs/snapshot-format.md has the layout. These block, and hold about a chunk in memory. */
+ * docs/formats.md has the layout. These block, and hold about a chunk in memory. */
 #pragma once
 
 #include "common/core/message.h"
