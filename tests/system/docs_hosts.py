@@ -10,10 +10,10 @@ TOKEN = "a-token-for-the-example"
 PROJECT = {
     "requirements.txt": "six\n",
     "test_app.py": (
-        "import unittest\n"
+        "import importlib.util, unittest\n"
         "class Test(unittest.TestCase):\n"
         "    def test_the_dependency_is_installed(self):\n"
-        "        import six\n"
+        "        self.assertTrue(importlib.util.find_spec('six'))\n"
     ),
 }
 
