@@ -181,24 +181,27 @@ void vault_serve_delete(struct bus_exchange *exchange, const void *request)
 
 /* ---- Reading ---- */
 
-static int compare_names(const void *left, const void *right)
-{
-    return strcmp(((const struct secret_record *)left)->name,
-                  ((const struct secret_record *)right)->name);
-}
-
 static void answer_page(struct bus_exchange *exchange, const struct secret_request *request)
 {
-    const struct map *all = shelf_folder(&secrets, request->tenant);
-    AUTO_FREE struct secret_record *page = NEW_ARRAY(struct secret_record, map_count(all));
-    size_t count = 0;
-    MAP_FOREACH(const struct secret_record, secret, all) {
-        if (strcmp(secret->name, request->after_name) > 0) {
-            page[count++] = shown(secret);
-        }
-    }
-    qsort(page, count, sizeof(*page), compare_names);
+    /* The first names, in order, and one more than fits. To sort them all would cost far more. */
+    const struct secret_record *first[SECRET_PAGE_MAX + 2];
     size_t limit = MIN(request->limit, SECRET_PAGE_MAX);
+    size_t count = 0;
+    MAP_FOREACH(const struct secret_record, secret, shelf_folder(&secrets, request->tenant)) {
+        if (strcmp(secret->name, request->after_name) <= 0) {
+            continue;
+        }
+        size_t place = count;
+        for (; place > 0 && strcmp(secret->name, first[place - 1]->name) < 0; place--) {
+            first[place] = first[place - 1];
+        }
+        first[place] = secret;
+        count = MIN(count + 1, limit + 1);
+    }
+    struct secret_record page[SECRET_PAGE_MAX];
+    for (size_t i = 0; i < MIN(count, limit); i++) {
+        page[i] = shown(first[i]);
+    }
     struct network_reply reply = {.secrets = {page, MIN(count, limit)}, .has_more = count > limit};
     store_answer(exchange, network_reply_type(), &reply);
 }
