@@ -137,8 +137,10 @@ char *layer_obtain(const struct template_layer *layer, struct object_right right
     struct digest digest;
     text_store(digest.hex, sizeof(digest.hex), digits);
     shelf_hold(holds, digits);
-    if (shelf_has(digits, is_sound, layer) ||
-        layer_admit(layer->size, pull, &(struct pull){right, layer->object}, holds, &digest, err)) {
+    if (shelf_has(digits, is_sound, layer, err) ||
+        (err->code == ERR_NO_PATH &&
+         layer_admit(layer->size, pull, &(struct pull){right, layer->object}, holds, &digest,
+                     err))) {
         return shelf_path(digits);
     }
     error_wrap(err, "%s", layer->object);

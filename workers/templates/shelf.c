@@ -89,18 +89,18 @@ static bool was_checked(const char *name, const struct stat *status)
     return is_same;
 }
 
-bool shelf_has(const char *name, shelf_check_fn check, const void *context)
+bool shelf_has(const char *name, shelf_check_fn check, const void *context, struct error *err)
 {
     AUTO_FREE char *path = shelf_path(name);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0) {
-        return false;
+        return error_system(err, errno, "cannot open %s", path);
     }
     if (!was_checked(name, &status) && !check(context, fd)) {
         log_warn("%s is damaged, and will be made again", path);
         unlink(path);
-        return false;
+        return error_set(err, ERR_NO_PATH, "%s was damaged", path);
     }
     note_checked(name, &status);
     futimens(fd, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}});

@@ -28,7 +28,8 @@ void shelf_release(struct holds *holds);
 /* Whether the file is there, and passes `check`, which runs once for as long as the file keeps its
  * size and time. One that fails is removed. */
 typedef bool (*shelf_check_fn)(const void *context, int fd);
-bool shelf_has(const char *name, shelf_check_fn check, const void *context);
+/* ERR_NO_PATH says that it has to be made. */
+bool shelf_has(const char *name, shelf_check_fn check, const void *context, struct error *err);
 
 /* A file in the making. */
 struct shelf_draft {

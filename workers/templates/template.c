@@ -171,7 +171,8 @@ static bool obtain_system(struct joining *joining, struct template_files *files,
     AUTO_FREE char *name = lay_out(joining);
     shelf_hold(&files->holds, name);
     files->system = shelf_path(name);
-    return shelf_has(name, is_sound, joining) || join(joining, name, err);
+    return shelf_has(name, is_sound, joining, err) ||
+           (err->code == ERR_NO_PATH && join(joining, name, err));
 }
 
 /* ---- Opening ---- */
