@@ -3,6 +3,7 @@
 import argparse
 import os
 import random
+import re
 import shutil
 import signal
 import sys
@@ -16,7 +17,7 @@ from . import census, verdict
 from .census import Census, Holdings
 from .client import PATIENCE_SECONDS
 from .crew import Crew
-from .kills import OUR_DAEMONS
+from .kills import OUR_DAEMONS, WORKER
 from .turn import Turn
 from .work import templates
 from .world import POOL_SIZE, World, open_world
@@ -102,10 +103,14 @@ class Soak:
     def summary(self, seconds: float) -> str:
         crew = self.crew
         kills = ", ".join(f"{n} {name}" for name, n in sorted(self.world.kills.counts().items()))
+        # The pool replaces such a VM, so no client sees it.
+        log = self.world.cluster.log(WORKER)
+        crashes = len(re.findall(r"(cannot restore a VM|a warm VM died): (?!.*signal 9)", log))
         return (
             f"{crew.finished.total()} scenarios of {len(+crew.finished)} kinds passed, on "
             f"{crew.cpu_seconds / seconds:.2f} cores. {crew.cut_short} lost a VMM, and "
-            f"{crew.repeats} requests were repeated after a kill.\nEnded: {kills or 'nothing'}."
+            f"{crew.repeats} requests were repeated after a kill.\n"
+            f"Ended: {kills or 'nothing'}. Unclaimed VMs that failed by themselves: {crashes}."
         )
 
 
