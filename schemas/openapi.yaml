@@ -292,7 +292,11 @@ paths:
     parameters:
       - $ref: "#/components/parameters/SandboxId"
       - &snapshot_id
-        {name: snapshot_id, in: path, required: true, description: Or its name., schema: {type: string}}
+        name: snapshot_id
+        in: path
+        required: true
+        description: Or its name.
+        schema: {type: string, pattern: "^[A-Za-z0-9._-]{1,255}$"}
     get:
       operationId: getSandboxSnapshot
       tags: [snapshots]
@@ -311,8 +315,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/Limit"
         - $ref: "#/components/parameters/Cursor"
-        - {name: name, in: query, schema: {type: string}}
-        - {name: sandbox_id, in: query, schema: {type: string}}
+        - {name: name, in: query, schema: {type: string, pattern: "^[A-Za-z0-9._-]{0,255}$"}}
+        - {name: sandbox_id, in: query, schema: {$ref: "#/components/schemas/SandboxId"}}
       responses: *snapshots
 
   /v1/snapshots/{snapshot_id}:
@@ -2271,7 +2275,7 @@ components:
       name: sandbox_id
       in: path
       required: true
-      schema: {type: string, pattern: "^sbx_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
+      schema: {$ref: "#/components/schemas/SandboxId"}
     SessionId:
       name: session_id
       in: path
@@ -2369,6 +2373,7 @@ components:
       type: string
       contentEncoding: base64
       pattern: "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+    SandboxId: {type: string, pattern: "^sbx_[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$"}
     Digest: {type: string, pattern: "^sha256:[0-9a-f]{64}$"}
     Tag: {type: string, pattern: "^[A-Za-z0-9_][A-Za-z0-9._-]{0,127}$"}
     TemplateReference:
