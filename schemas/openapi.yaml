@@ -236,6 +236,11 @@ paths:
               type: object
               properties:
                 count: {type: integer, minimum: 1, maximum: 100, default: 1}
+                names:
+                  type: array
+                  description: One for each child. `count` defaults to their number, and must equal it.
+                  maxItems: 100
+                  items: {type: string, maxLength: 256}
       responses: *accepted
 
   /v1/sandboxes/{sandbox_id}:enable_snapshots:

@@ -29,6 +29,7 @@ EXCUSES = [
     # It compares two values, or does arithmetic.
     "whole number of seconds|is longer than \\d+ seconds|may be at most 7d|each stage must",
     "the period ends before|the body's SHA-256|has methods already|cannot be enforced",
+    "one item for each child",
     # It has a grammar of its own: a Dockerfile, JSON in a header, or a part of a rule.
     "the Dockerfile",
     "the header Warren-Sandbox|is not a name|must be like|is not a port|the path `",
