@@ -81,7 +81,9 @@ class Saboteur:
         error = work.get("terminal_error") or work["error"]
         code = work.get("terminal_error_code") or error["code"]
         print("    ", code, error["message"], flush=True)
-        if CAUSE not in error["message"] or code not in HOSTS_FAULT:
+        # There a worker cannot tell its own faults from those of a template that crashes its guest.
+        is_ambiguous = error["message"].startswith("starting the template")
+        if CAUSE not in error["message"] or not (code in HOSTS_FAULT or is_ambiguous):
             self.unclear.append((self.steps[-1], error))
         return True
 
