@@ -6,8 +6,6 @@ from contextlib import ExitStack
 import pytest
 
 from harness import ROOT
-from inspection_world import shared_world as shared_world
-from inspection_world import world as world
 from limit_trials.rig import TRIAL_MIB_MAX, Rig
 from limit_trials.table import ENTRIES, rows, value_in_code
 

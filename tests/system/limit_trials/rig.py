@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness import SANITIZED, resident_kib
 from harness.usage import cpu_seconds
+from inspection_world import World
 from policy_tools import new_tenant
 
 DAEMONS = ("gateway", "broker", "worker-1")
@@ -52,6 +53,13 @@ class Rig:
     def private(self):
         """The client of a cluster that the trial may fill."""
         return self.start().api
+
+    @cached_property
+    def world(self):
+        """An egress gateway, whose guest this thread is until the trial ends."""
+        world = World(self.fixture("tmp_path"), self.fixture("internet"), self.cleanup)
+        world.reset()
+        return world
 
     def start(self, *flags):
         return self.fixture("make_cluster")(*flags, pool=0)

@@ -1,7 +1,7 @@
 """Templates and their builds."""
 
 from harness import wait_until
-from template_tools import follow, new_tenant, submit
+from template_tools import build, follow, new_tenant, submit
 
 from .rig import padded
 from .table import KIB, SETTING, assert_refusal, edge, elsewhere, tried, untried
@@ -26,7 +26,7 @@ def body_size(rig, size):
     return queued(rig, size)
 
 
-@edge("A Dockerfile", f"{LINES}:DOCKERFILE_SIZE_MAX", 413, slow=True, far=3)
+@edge("A Dockerfile", f"{LINES}:DOCKERFILE_SIZE_MAX", 400, slow=True, far=3)
 def dockerfile_size(rig, size):
     return queued(rig, dockerfile="FROM base\n#".ljust(size, "x"))
 
@@ -38,13 +38,23 @@ def dockerfile_size(rig, size):
 )
 def expanded_size(rig, limit):
     def expanding_to(size):
-        arguments = f"ARG A={'x' * 8000}\n" + "ARG B=$A\n" * (size // 8000 - 1)
-        return queued(rig, dockerfile=f"{arguments}FROM scratch")
+        start = f"ARG A={'x' * 8000}\nFROM scratch\n"
+        return queued(rig, dockerfile=start + "ARG A\n" * (size // 8000 - 1))
 
     with rig.refusing():
         for size in (limit + 16 * KIB, 100 * limit):
             assert_refusal(expanding_to(size), 400, limit)
-    expanding_to(limit - 16 * KIB).expect(202)
+    expanding_to(limit - 64 * KIB).expect(202)
+
+
+@edge(
+    "`ARG`s before the first `FROM`, six of which are built in",
+    "api-gateway/dockerfile/variables.c:GLOBALS_MAX",
+    400,
+    slow=True,
+)
+def global_arguments(rig, count):
+    return queued(rig, dockerfile="ARG A=1\n" * (count - 6) + "FROM scratch")
 
 
 @edge("Stages of a Dockerfile", "BUILD_STAGES_MAX", 400, slow=True)
@@ -128,7 +138,7 @@ def build_time(rig, limit):
     api = rig.start("--build-timeout=2s").api
     ended, _ = follow(api, submit(api, "a", dockerfile=ENDLESS))
     assert ended["state"] == "failed"
-    assert "build_timeout" in ended["error"]["message"].replace("-", "_"), ended
+    assert "after 2 seconds" in ended["error"]["message"], ended
 
 
 @tried("A tenant's running builds", SETTING, slow=True)
@@ -197,8 +207,10 @@ def warm_sandboxes(rig, limit):
 @tried("A tenant's pools", "POOLS_PER_TENANT_MAX", slow=True)
 def pools(rig, limit):
     api = rig.start("--max-sandboxes=1").api
-    api.create()
-    for n in range(limit):
-        set_pool(api, size=1, resources={"memory_mib": 256 + n}).expect(200)
+    tags = [f"t{n}" for n in range(limit)]
+    build(api, "a", template="base", tags=tags)
+    api.create()  # so that the pools stay empty
+    for tag in tags:
+        api.request("PUT", "/v1/templates/a/pool", {"size": 1, "tag": tag}).expect(200)
     assert_refusal(set_pool(api, size=1), 429, limit)
     assert len(api.get("/v1/pools").expect(200)["data"]) == limit

@@ -56,7 +56,7 @@ def opening(rig, limit):
     def status(size):
         return status_of(world, b"GET / HTTP/1.1\r\nA: " + b"x" * size + b"\r\n")
 
-    world = rig.fixture("world")
+    world = rig.world
     assert status(limit - 3 * KIB) == 200
     assert status(limit - KIB) == 431  # it is recognised, and is then too large a head
     assert [status(limit), status(10 * limit)] == [0, 0]
@@ -76,17 +76,17 @@ elsewhere(
 def injected(rig, limit):
     def answer(count):
         headers = [{"name": f"x-{n}", "parts": [{"secret": "a"}]} for n in range(count)]
-        credential = {"match": {"host": "one.test"}, "headers": headers}
+        credential = {"match": {"host": "two.test"}, "headers": headers}
         world.guest.update(
-            {"rules": [{"allow": True, "host": "one.test"}], "credentials": [credential]},
+            {"rules": [{"allow": True, "host": "two.test"}], "credentials": [credential]},
             secrets=[{"name": "a", "value": value}],
         )
-        with world.client("one.test") as client:
+        with world.client("two.test", "2") as client:
             return client.get("/")
 
-    world, value = rig.fixture("world"), "v" * (limit // 16)
+    world, value = rig.world, "v" * (limit // 16)
     assert answer(15).status_code == 200
-    assert world.requests("one.test")[0].headers["x-14"] == value
+    assert world.requests("two.test")[0].headers["x-14"] == value
     assert answer(17).status_code == 403
     assert str(limit) in answer(32).text
 
@@ -97,7 +97,7 @@ def injected(rig, limit):
     slow=True,
 )
 def head_time(rig, limit):
-    with rig.fixture("world").tls("one.test") as connection:
+    with rig.world.tls("one.test") as connection:
         connection.sendall(b"GET / HTTP/1.1\r\nHost: one.test\r\n\r\n")
         assert b" 200 " in read_until(connection, b"hello from one.test")
         began = time.monotonic()
@@ -115,7 +115,7 @@ elsewhere(
 
 @tried("Entries in the egress log", f"{EGRESS}/journal.h:JOURNAL_ENTRIES", slow=True)
 def log_entries(rig, limit):
-    guest = rig.fixture("world").egress.attach({})
+    guest = rig.world.egress.attach({})
 
     def oldest_after(names):
         for n in names:
