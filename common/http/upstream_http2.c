@@ -60,7 +60,9 @@ static int on_header(nghttp2_session *framer, const nghttp2_frame *frame, const 
         return 0;
     }
     uint64_t status = 0;
-    if (!text_to_number((const char *)value, STATUS_MAX, &status)) {
+    /* nghttp2 takes 020 for a final status, and would let a body follow it. */
+    if (!text_to_number((const char *)value, STATUS_MAX, &status) ||
+        status < HTTP_STATUS_CONTINUE) {
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     }
     call->head.status = (int)status;
