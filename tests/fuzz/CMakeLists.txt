@@ -1,10 +1,11 @@
-# Only WARREN_FUZZ links the targets. Any other build knows how to compile them, for clang-tidy.
+# Only WARREN_FUZZ links the targets. Any other build compiles them, so that none falls behind the
+# code that it calls.
 
-add_library(fuzz_support STATIC EXCLUDE_FROM_ALL fuzz.c http_peer.c http_service.c)
+add_library(fuzz_support STATIC fuzz.c http_peer.c http_service.c)
 target_include_directories(fuzz_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(fuzz_support PUBLIC common_http)
 # Not in the archive, where the linker would miss the hooks that libFuzzer refers to weakly.
-add_library(fuzz_entry OBJECT EXCLUDE_FROM_ALL entry.c)
+add_library(fuzz_entry OBJECT entry.c)
 target_link_libraries(fuzz_entry PRIVATE fuzz_support)
 add_custom_target(fuzzers)
 
@@ -18,7 +19,7 @@ function(warren_fuzzers)
       set_target_properties(fuzz_${name} PROPERTIES
         OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/fuzzers)
     else()
-      add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL targets/${name}.c)
+      add_library(fuzz_${name} OBJECT targets/${name}.c)
     endif()
     target_link_libraries(fuzz_${name} PRIVATE fuzz_entry fuzz_support ${ARG_LIBRARIES})
     add_dependencies(fuzzers fuzz_${name})

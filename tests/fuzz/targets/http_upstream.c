@@ -46,7 +46,7 @@ static void check_response(const struct attempt *attempt)
     const struct http_call *call = attempt->call;
     bool is_upgrade = call->head.status == HTTP_STATUS_SWITCHING_PROTOCOLS;
     assert(is_upgrade ? has(UPGRADES) : call->head.status >= HTTP_STATUS_OK);
-    assert(call->head.status <= 999);
+    assert(call->head.status <= 599);
     check_headers(&call->head.headers);
     check_headers(&call->trailers);
     int64_t received = attempt->received + (int64_t)call->body.size;
