@@ -13,7 +13,7 @@
 
 enum {
     HOSTS_SHOWN_MAX = 5,
-    PAGES_MAX = 3, /* of 1,000 entries: all that an egress log holds */
+    PAGES_MAX = 8, /* enough for all that an egress log holds */
     HEX_BASE = 16,
     UUID_SECOND_GROUP_BITS = 16,
 };

@@ -51,6 +51,14 @@ def test_no_rule_is_offered_that_would_not_help_or_is_no_name(cluster):
     assert fail(cluster, "run", "--json", "getent", "hosts", "files.test", status=2) == ""
 
 
+@pytest.mark.slow
+def test_a_refusal_is_found_at_the_end_of_a_full_log(cluster):
+    lookups = "import socket; [socket.gethostbyname('index.test') for _ in range(2100)]"
+    script = f'python3 -c "{lookups}" && getent hosts files.test'
+    said = fail(cluster, "run", "--allow", "index.test", "sh", "-c", script, status=2, timeout=240)
+    assert said.endswith("add --allow files.test\n")
+
+
 def test_adding_to_a_policy_loses_nothing(cluster, api, sandbox):
     def policy():
         return json.loads(succeed(cluster, "policy", "show", sandbox.id))

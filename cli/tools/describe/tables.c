@@ -64,6 +64,7 @@ void for_each_setting(enum program program, flag_fn visit, FILE *out)
 void for_each_flag(const struct command_definition *command, flag_fn visit, FILE *out)
 {
     if (command == &up_command) {
+        visit(&(struct flag){"detach", 'd', NULL, "Return once the cluster serves"}, out);
         for_each_setting(PROGRAM_UP, visit, out);
         return;
     }
