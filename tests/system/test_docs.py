@@ -40,6 +40,20 @@ def test_the_readme_links_to_every_page():
     assert set(READ) - {urlsplit(link).path for link in READ["README.md"].links} == {"README.md"}
 
 
+def test_pages_that_the_code_names_exist():
+    folders = ("api-gateway", "broker", "cli", "common", "deploy", "schemas", "scripts", "workers")
+    search = [
+        "grep",
+        "-rIohE",
+        r"docs/[a-z-]+\.md",
+        *folders,
+        "tests",
+        "--exclude-dir=node_modules",
+    ]
+    named = set(subprocess.check_output(search, cwd=ROOT, text=True).split())
+    assert named - set(READ) == set()
+
+
 def test_no_block_is_left_out_without_a_reason():
     assert {name: page.faults for name, page in READ.items() if page.faults} == {}
     for page in READ.values():
