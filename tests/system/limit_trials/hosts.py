@@ -90,4 +90,19 @@ elsewhere(
     "common/bus/link.c:GREETING_TIMEOUT_MS",
     "system/test_fleet_links.py::test_links_send_at_once_and_a_silent_stranger_is_dropped",
 )
+elsewhere(
+    "Such silences before a guest's first word on a request, or 120 for work on a tree",
+    "workers/sandboxes/splice.c:PATIENCE_TICKS",
+    "system/test_rogue_guest.py::test_a_guest_that_answers_only_pings_keeps_no_caller_for_ever",
+)
+elsewhere(
+    "A guest's frames that belong to no stream, beyond what its traffic explains",
+    "common/stream/mux.c:ALLOWANCE_FIRST",
+    "system/test_rogue_guest.py::test_a_breach_fails_the_sandbox_and_its_caller_is_told_why",
+)
+elsewhere(
+    "Disk that must be free for an upload into a sandbox",
+    "workers/node/capacity.c:WRITES_FREE_MIB_MIN",
+    "system/test_full_disk.py::test_nothing_is_lost_and_deleting_works",
+)
 untried("A cluster's hosts", "NODES_MAX", "no test machine holds so many workers")

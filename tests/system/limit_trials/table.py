@@ -5,7 +5,7 @@
 
     @counted(row, source, status)    # (rig, index): makes one more; returns the answer
     @tried(row, source)              # (rig, limit): anything else
-    elsewhere(row, source, test)     # another file's test tries both sides
+    elsewhere(row, source, test)     # another file's test tries it, perhaps at a lower setting
     untried(row, source, why)
 
 A source is `NAME` in schemas/sizes.h, `PATH:NAME`, or SETTING for the row's own flag. Trials get
