@@ -27,8 +27,11 @@ ALLOWS_A_HOST = {"network_policy": allowing({"domain": "example.com"})}
 HOSTS_FAULT = ("internal", "service_unavailable")
 # It keeps a sandbox's log for a minute after its link to the worker has broken.
 EGRESS = "egress-1 has"
-# Records of builds, and the locks and folders of what they cached.
-CACHED = r"key warren:(all-builds|build)|worker-1 has .*/boots/\.lock|blob templates(/\w+){,2}$"
+# Records of builds, the stock layer that all tenants share, and the locks and folders of caches.
+CACHED = (
+    r"key warren:(all-builds|build|all-objects)|.*templates/shared/stock/"
+    r"|worker-1 has .*/boots/\.lock|blob templates(/\w+){,2}$"
+)
 REPORT_OFFSET, REPORT_SIZE = 8, 1024
 
 
