@@ -137,6 +137,8 @@ static void on_deposed(const struct error *err)
     char path[PATH_MAX];
     size_t size = sizeof(path);
     if (uv_exepath(path, &size) == 0) {
+        /* Some of libcurl's descriptors would otherwise stay open for good. */
+        close_range(STDERR_FILENO + 1, UINT_MAX, CLOSE_RANGE_CLOEXEC);
         execv(path, own_arguments);
     }
     _exit(1); /* the executable was replaced, so leave it to the supervisor */
