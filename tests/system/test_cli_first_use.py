@@ -136,6 +136,7 @@ def unstarted(tmp_path):
     assert not cluster.vmms()
 
 
+@pytest.mark.slow
 def test_up_detaches_and_down_stops_it(unstarted):
     assert "No `warren up` is using" in succeed(unstarted, "down")
     banner = unstarted.cli("up", "--detach")
