@@ -185,8 +185,12 @@ int main(int argc, char **argv)
     }
     struct bytes script = map_script(argv[0]);
     int port = getpid() == AGENT ? open_port() : take_port();
+    if (port < 0) {
+        perror("rogue-guest cannot take the channel");
+        return EXIT_FAILURE;
+    }
     AUTO_BUFFER input = {0};
-    while (port >= 0) {
+    for (;;) {
         poll(&(struct pollfd){.fd = port, .events = POLLIN}, 1, -1);
         ssize_t got = read(port, buffer_reserve(&input, READ_SIZE), READ_SIZE);
         if (got <= 0) { /* no worker is connected */
@@ -204,6 +208,4 @@ int main(int argc, char **argv)
         }
         buffer_consume(&input, input.size - rest.size);
     }
-    perror("rogue-guest cannot take the channel");
-    return EXIT_FAILURE;
 }
