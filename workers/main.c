@@ -5,6 +5,7 @@
 #include "common/core/text.h"
 #include "common/host/daemon.h"
 #include "network/host.h"
+#include "node/heap.h"
 #include "node/heartbeat.h"
 #include "node/identity.h"
 #include "node/membership.h"
@@ -43,6 +44,7 @@ static bool start(struct error *err)
     }
     /* Checking a boot holds a thread for a while, and a start must not queue behind it. */
     setenv("UV_THREADPOOL_SIZE", "8", 0);
+    heap_keep_trim();
     pools_setup(heartbeat_hurry);
     sandboxes_setup(heartbeat_hurry);
     return monitoring_start(err) && identity_load(err) && folders_open(err) && vmm_setup(err) &&
