@@ -18,7 +18,6 @@ struct blob_driver {
     char *(*url_of)(const char *method, const char *key);
     /* NULL if a plain grant takes any size. */
     void (*grant_parts)(const char *key, uint64_t size, reply_fn done, void *context);
-    void (*list)(const char *prefix, const char *after, reply_fn done, void *context);
     void (*remove_all)(const char *prefix, done_fn done, void *context);
     void (*remove)(const char *key, done_fn done, void *context);
 

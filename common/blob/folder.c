@@ -1,9 +1,7 @@
 /* A store in a folder: each object is a file, and a grant is its path. An object is written under
- * a name with a leading dot, synced, and then renamed. All of it runs on the
- * thread pool. */
+ * a name with a leading dot, synced, and then renamed. All of it runs on the thread pool. */
 #include <errno.h>
 #include <fcntl.h>
-#include <fts.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -28,17 +26,15 @@ static char *root;
 
 struct access {
     char *path;
-    char *argument; /* the file to copy, or the key after which to list */
+    char *source; /* the file to copy */
     uint64_t offset;
     size_t length;
     struct bytes content;
     struct blob_writer *writer;
     bool is_last;
     struct buffer result;
-    struct blob_listing *listing;
     done_fn done;
     blob_fn got;
-    reply_fn listed;
     void *context;
 };
 
@@ -54,14 +50,11 @@ static void on_done(void *context, const struct error *err)
     }
     if (access->got != NULL) {
         access->got(access->context, buffer_bytes(&access->result), err);
-    } else if (access->listed != NULL) {
-        access->listed(access->context, access->listing, err);
     } else {
         access->done(access->context, err);
     }
     free(access->path);
-    free(access->argument);
-    free(access->listing);
+    free(access->source);
     buffer_free(&access->result);
 }
 
@@ -111,8 +104,8 @@ static bool copy_from(const char *path, int destination, struct error *err)
 
 static bool fill(const struct access *access, int fd, struct error *err)
 {
-    return (access->argument != NULL ? copy_from(access->argument, fd, err)
-                                     : file_write_all(fd, access->content, err)) &&
+    return (access->source != NULL ? copy_from(access->source, fd, err)
+                                   : file_write_all(fd, access->content, err)) &&
            ((fchmod(fd, FILE_MODE) == 0 && fdatasync(fd) == 0) ||
             error_system(err, errno, "cannot write %s", access->path));
 }
@@ -179,7 +172,7 @@ static void upload(const struct blob_grant *grant, const char *path, done_fn don
 {
     run(write_object, (struct access){
                           .path = path_of_url(grant->url),
-                          .argument = text_copy(path),
+                          .source = text_copy(path),
                           .done = done,
                           .context = context,
                       });
@@ -234,62 +227,7 @@ static void abandon(const struct blob_writer *writer)
     }
 }
 
-/* ---- Listing and removing ---- */
-
-/* A folder sorts as the keys under it do: by its name and a slash. */
-static int compare_names(const FTSENT **left, const FTSENT **right)
-{
-    AUTO_FREE char *one =
-        text_format("%s%s", (*left)->fts_name, (*left)->fts_info == FTS_D ? "/" : "");
-    AUTO_FREE char *other =
-        text_format("%s%s", (*right)->fts_name, (*right)->fts_info == FTS_D ? "/" : "");
-    return strcmp(one, other);
-}
-
-static bool list_page(void *context, struct error *err)
-{
-    struct access *access = context;
-    access->path[strlen(access->path) - 1] = '\0'; /* the prefix's slash */
-    FTS *walk = fts_open((char *[]){access->path, NULL}, FTS_PHYSICAL | FTS_NOCHDIR, compare_names);
-    if (walk == NULL) {
-        return error_system(err, errno, "cannot list %s", access->path);
-    }
-    AUTO_FREE struct blob_entry *entries = NEW_ARRAY(struct blob_entry, BLOB_LISTING_MAX);
-    struct blob_listing page = {.entries.items = entries};
-    bool succeeded = true;
-    for (FTSENT *file; succeeded && !page.has_more && (file = fts_read(walk)) != NULL;) {
-        const char *key = file->fts_path + strlen(root) + 1;
-        if (file->fts_info == FTS_DNR || file->fts_info == FTS_ERR || file->fts_info == FTS_NS) {
-            succeeded = file->fts_errno == ENOENT ||
-                        error_system(err, file->fts_errno, "cannot list %s", file->fts_path);
-        }
-        if (file->fts_info != FTS_F || file->fts_name[0] == '.' ||
-            strcmp(key, access->argument) <= 0) {
-            continue;
-        }
-        page.has_more = page.entries.count == BLOB_LISTING_MAX;
-        if (!page.has_more) {
-            entries[page.entries.count++] =
-                (struct blob_entry){text_copy(key), (uint64_t)file->fts_statp->st_size};
-        }
-    }
-    fts_close(walk);
-    access->listing = succeeded ? MESSAGE_COPY(blob_listing, &page) : NULL;
-    for (size_t i = 0; i < page.entries.count; i++) {
-        free((char *)entries[i].key);
-    }
-    return succeeded;
-}
-
-static void list(const char *prefix, const char *after, reply_fn done, void *context)
-{
-    run(list_page, (struct access){
-                       .path = path_of_key(prefix),
-                       .argument = text_copy(after),
-                       .listed = done,
-                       .context = context,
-                   });
-}
+/* ---- Removing ---- */
 
 static bool remove_path(void *context, struct error *err)
 {
@@ -321,7 +259,6 @@ static char *url_of(const char *method, const char *key)
 const struct blob_driver folder_driver = {
     .open = open_folder,
     .url_of = url_of,
-    .list = list,
     .remove_all = remove_key,
     .remove = remove_key,
     .get = get,

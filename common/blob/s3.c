@@ -290,7 +290,6 @@ const struct blob_driver s3_driver = {
     .open = open_bucket,
     .url_of = url_of,
     .grant_parts = grant_parts,
-    .list = list,
     .remove_all = remove_all,
     .remove = remove_one,
     .get = s3_get,

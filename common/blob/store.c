@@ -93,11 +93,6 @@ void blob_grant_upload(const char *key, uint64_t size, reply_fn done, void *cont
     }
 }
 
-void blob_list(const char *prefix, const char *after, reply_fn done, void *context)
-{
-    driver->list(prefix, after == NULL ? "" : after, done, context);
-}
-
 void blob_remove_all(const char *prefix, done_fn done, void *context)
 {
     if (is_claimed) {

@@ -27,11 +27,7 @@ struct blob_grant *blob_grant_write(const char *key);
 /* Completes with a blob_grant to write an object of up to `size` bytes, however large that is. */
 void blob_grant_upload(const char *key, uint64_t size, reply_fn done, void *context);
 
-/* Completes with a blob_listing of what follows the key `after`, which may be NULL. A prefix ends
- * in `/`. */
-void blob_list(const char *prefix, const char *after, reply_fn done, void *context);
-
-/* Removes all objects under the prefix. It is no failure if there are none. */
+/* Removes all objects under the prefix, which ends in `/`. It is no failure if there are none. */
 void blob_remove_all(const char *prefix, done_fn done, void *context);
 
 /* The same for one object. */

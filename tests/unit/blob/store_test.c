@@ -82,13 +82,6 @@ static enum error_code get(const char *key, uint64_t offset, size_t length)
     return await();
 }
 
-static struct blob_listing *list(const char *prefix, const char *after)
-{
-    blob_list(prefix, after, on_reply, (void *)blob_listing_type());
-    await_success();
-    return TAKE(outcome.reply);
-}
-
 static void reads_ranges(void **state)
 {
     put("ranges/digits", "0123456789");
@@ -151,24 +144,6 @@ static void uploads_a_file_of_several_parts(void **state)
     assert_int_equal(stream("large/one", size - 1, 2, &middle), ERR_PROTOCOL);
 }
 
-static void lists_in_order_of_key(void **state)
-{
-    put("list/b/2", "22");
-    put("list/b/1", "1");
-    put("list/a", "333");
-    put("listless/a", "");
-    AUTO_FREE struct blob_listing *all = list("list/", NULL);
-    assert_int_equal(all->entries.count, 3);
-    assert_false(all->has_more);
-    assert_string_equal(all->entries.items[0].key, "list/a");
-    assert_int_equal(all->entries.items[0].size, 3);
-    AUTO_FREE struct blob_listing *rest = list("list/", "list/b/1");
-    assert_int_equal(rest->entries.count, 1);
-    assert_string_equal(rest->entries.items[0].key, "list/b/2");
-    AUTO_FREE struct blob_listing *none = list("nothing/", NULL);
-    assert_int_equal(none->entries.count, 0);
-}
-
 static void removes_only_from_its_own_store(void **state)
 {
     put("old/a/1", "1");
@@ -228,7 +203,6 @@ int main(void)
         cmocka_unit_test(reads_ranges),
         cmocka_unit_test(a_folder_is_synced_once_it_names_the_object),
         cmocka_unit_test(uploads_a_file_of_several_parts),
-        cmocka_unit_test(lists_in_order_of_key),
         cmocka_unit_test(removes_only_from_its_own_store),
         cmocka_unit_test(presigns_as_amazon_does),
     };
