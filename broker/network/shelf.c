@@ -4,10 +4,10 @@
 #include "common/core/text.h"
 #include "store/store.h"
 
-const struct map *shelf_folder(const struct shelf *shelf, const char *folder)
+struct map *shelf_folder(const struct shelf *shelf, const char *folder)
 {
-    static const struct map empty;
-    const struct map *records = map_get(&shelf->folders, folder);
+    static struct map empty;
+    struct map *records = map_get(&shelf->folders, folder);
     return records != NULL ? records : &empty;
 }
 

@@ -14,8 +14,8 @@ struct shelf {
 /* Borrowed until it is replaced or removed. NULL if there is none. */
 const void *shelf_get(const struct shelf *shelf, const char *folder, const char *name);
 
-/* The folder's records by name. Never NULL. */
-const struct map *shelf_folder(const struct shelf *shelf, const char *folder);
+/* The folder's records by name. Never NULL. Add and remove only with the functions below. */
+struct map *shelf_folder(const struct shelf *shelf, const char *folder);
 
 /* Keeps a copy of a record that is in Redis already, and returns the copy. */
 const void *shelf_remember(struct shelf *shelf, const char *folder, const char *name,

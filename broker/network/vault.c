@@ -1,7 +1,6 @@
 #include "vault.h"
 
 #include <inttypes.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "common/core/clock.h"
@@ -59,9 +58,12 @@ char *vault_open(const struct secret_record *secret, struct error *err)
 
 static const struct secret_record *find(const struct secret_request *request, struct error *err)
 {
+    const struct secret_record *named = shelf_get(&secrets, request->tenant, request->reference);
+    if (named != NULL) {
+        return named;
+    }
     MAP_FOREACH(const struct secret_record, secret, shelf_folder(&secrets, request->tenant)) {
-        if (text_equal(secret->name, request->reference) ||
-            text_equal(secret->id, request->reference)) {
+        if (text_equal(secret->id, request->reference)) {
             return secret;
         }
     }
@@ -183,26 +185,16 @@ void vault_serve_delete(struct bus_exchange *exchange, const void *request)
 
 static void answer_page(struct bus_exchange *exchange, const struct secret_request *request)
 {
-    /* The first names, in order, and one more than fits. To sort them all would cost far more. */
-    const struct secret_record *first[SECRET_PAGE_MAX + 2];
-    size_t limit = MIN(request->limit, SECRET_PAGE_MAX);
-    size_t count = 0;
-    MAP_FOREACH(const struct secret_record, secret, shelf_folder(&secrets, request->tenant)) {
-        if (strcmp(secret->name, request->after_name) <= 0) {
-            continue;
-        }
-        size_t place = count;
-        for (; place > 0 && strcmp(secret->name, first[place - 1]->name) < 0; place--) {
-            first[place] = first[place - 1];
-        }
-        first[place] = secret;
-        count = MIN(count + 1, limit + 1);
-    }
     struct secret_record page[SECRET_PAGE_MAX];
-    for (size_t i = 0; i < MIN(count, limit); i++) {
-        page[i] = shown(first[i]);
+    struct network_reply reply = {.secrets.items = page};
+    MAP_FOREACH_AFTER(const struct secret_record, secret, shelf_folder(&secrets, request->tenant),
+                      MAP_ASCENDING, request->after_name) {
+        reply.has_more = reply.secrets.count == MIN(request->limit, SECRET_PAGE_MAX);
+        if (reply.has_more) {
+            break;
+        }
+        page[reply.secrets.count++] = shown(secret);
     }
-    struct network_reply reply = {.secrets = {page, MIN(count, limit)}, .has_more = count > limit};
     store_answer(exchange, network_reply_type(), &reply);
 }
 

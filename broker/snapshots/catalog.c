@@ -1,6 +1,5 @@
 #include "catalog.h"
 
-#include <string.h>
 #include <sys/param.h>
 
 #include "common/core/memory.h"
@@ -154,36 +153,38 @@ void snapshot_set_holder(struct snapshot *snapshot, const char *node, bool holds
 
 static bool matches(const struct snapshot_record *record, const struct snapshot_query *query)
 {
-    const char *id = record->description.id;
-    return (text_is_empty(query->reference) || text_equal(query->reference, id) ||
+    return (text_is_empty(query->reference) ||
+            text_equal(query->reference, record->description.id) ||
             text_equal(query->reference, record->name)) &&
-           (text_is_empty(query->sandbox_id) ||
-            text_equal(query->sandbox_id, record->sandbox_id)) &&
-           (text_is_empty(query->after_id) || strcmp(id, query->after_id) < 0);
+           (text_is_empty(query->sandbox_id) || text_equal(query->sandbox_id, record->sandbox_id));
 }
 
-static int newest_first(const void *left, const void *right)
+static struct snapshot_record shown(const struct snapshot *snapshot)
 {
-    return strcmp(((const struct snapshot_record *)right)->description.id,
-                  ((const struct snapshot_record *)left)->description.id);
+    struct snapshot_record copy = *snapshot->record;
+    copy.env = (struct variable_list){0};
+    copy.network = (struct sandbox_network){0};
+    return copy;
 }
 
 void catalog_serve_find(struct bus_exchange *exchange, const void *request)
 {
     const struct snapshot_query *query = request;
-    const struct map *listed = &shelf_of(query->tenant)->by_id;
-    AUTO_FREE struct snapshot_record *found = NEW_ARRAY(struct snapshot_record, map_count(listed));
-    size_t count = 0;
-    MAP_FOREACH(const struct snapshot, snapshot, listed) {
-        if (matches(snapshot->record, query)) {
-            found[count] = *snapshot->record;
-            found[count].network = (struct sandbox_network){0};
-            found[count++].env = (struct variable_list){0};
-        }
-    }
-    qsort(found, count, sizeof(*found), newest_first);
     size_t limit = MIN(query->limit, SNAPSHOT_PAGE_MAX);
-    struct snapshot_page page = {{found, MIN(count, limit)}, count > limit};
+    AUTO_FREE struct snapshot_record *found = NEW_ARRAY(struct snapshot_record, limit);
+    struct snapshot_page page = {.snapshots.items = found};
+    /* Ids grow with time, so this is the newest first. */
+    MAP_FOREACH_AFTER(const struct snapshot, snapshot, &shelf_of(query->tenant)->by_id,
+                      MAP_DESCENDING, query->after_id) {
+        if (!matches(snapshot->record, query)) {
+            continue;
+        }
+        page.has_more = page.snapshots.count == limit;
+        if (page.has_more) {
+            break;
+        }
+        found[page.snapshots.count++] = shown(snapshot);
+    }
     store_answer(exchange, snapshot_page_type(), &page);
 }
 
@@ -196,10 +197,8 @@ void catalog_serve_delete(struct bus_exchange *exchange, const void *request)
         bus_answer(exchange, NULL, &err);
         return;
     }
-    struct snapshot_record shown = *snapshot->record;
-    shown.env = (struct variable_list){0};
-    shown.network = (struct sandbox_network){0};
-    store_answer(exchange, snapshot_page_type(), &(struct snapshot_page){.snapshots = {&shown, 1}});
+    struct snapshot_record last = shown(snapshot);
+    store_answer(exchange, snapshot_page_type(), &(struct snapshot_page){.snapshots = {&last, 1}});
     set_listing(snapshot, false, NULL);
     upkeep_soon();
 }

@@ -32,6 +32,7 @@ void map_put(struct map *map, const char *key, void *value)
         entry = memory_new(1, sizeof(*entry) + length + 1);
         memcpy(entry->key, key, length + 1);
         HASH_ADD_KEYPTR(hh, map->entries, entry->key, length, entry);
+        map->order = MAP_UNSORTED;
     }
     entry->value = value;
 }
@@ -70,6 +71,32 @@ void map_clear(struct map *map)
         free(entry);
         entry = next;
     }
+}
+
+static int compare(enum map_order order, const char *left, const char *right)
+{
+    return order == MAP_ASCENDING ? strcmp(left, right) : strcmp(right, left);
+}
+
+struct map_entry *map_seek(struct map *map, enum map_order order, const char *after)
+{
+    if (map->order != order) {
+#define COMPARE_ENTRIES(left, right) compare(order, (left)->key, (right)->key)
+        HASH_SORT(map->entries, COMPARE_ENTRIES);
+        map->order = order;
+    }
+    if (after[0] == '\0') {
+        return map->entries;
+    }
+    /* Only a key that has gone meanwhile needs a search from the start. */
+    struct map_entry *entry = find(map, after);
+    if (entry == NULL) {
+        entry = map->entries;
+    }
+    while (entry != NULL && compare(order, entry->key, after) <= 0) {
+        entry = entry->hh.next;
+    }
+    return entry;
 }
 
 void *map_step(void *address_of_cursor)
