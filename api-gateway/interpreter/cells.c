@@ -212,7 +212,7 @@ static void handle_run(struct request *request)
     request_defer(request, release, cell);
     request->state = cell;
     request->use = USE_COMMAND;
-    cell->output = capture_new();
+    cell->output = capture_new(request);
     struct error err;
     if (read_cell(request, cell, &err)) {
         with_guest(request, run);

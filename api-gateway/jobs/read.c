@@ -137,7 +137,7 @@ void job_reply(struct request *request, const char *id, int status)
     struct reading *reading = reading_new(request, id, poll_job);
     reading->status = status;
     reading->replay = (struct replay){on_output, on_output_end, .context = reading};
-    reading->output = capture_new();
+    reading->output = capture_new(request);
     poll_job(reading);
 }
 

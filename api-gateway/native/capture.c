@@ -1,18 +1,32 @@
 #include "capture.h"
 
+#include <sys/param.h>
+
 #include "common/host/encoding.h"
 #include "common/host/settings.h"
+#include "web/claims.h"
 #include "web/json.h"
 
-struct capture capture_new(void)
+enum {
+    /* Each stream may keep this much without a claim, so that no answer is left with nothing. */
+    UNCLAIMED_SIZE = 16 * KIB,
+};
+
+struct capture capture_new(struct request *request)
 {
     size_t limit = settings.exec_output_kib * KIB;
-    return (struct capture){.out.limit = limit, .errors.limit = limit};
+    return (struct capture){.request = request, .out.limit = limit, .errors.limit = limit};
 }
 
 void capture_add(struct capture *capture, bool is_stderr, struct bytes bytes)
 {
-    excerpt_add(is_stderr ? &capture->errors : &capture->out, bytes);
+    struct excerpt *output = is_stderr ? &capture->errors : &capture->out;
+    size_t granted = MAX(excerpt_size(output), UNCLAIMED_SIZE);
+    size_t wanted = MIN(excerpt_size(output) + bytes.size, output->limit);
+    if (wanted > granted && !request_claim_output(capture->request, wanted - granted)) {
+        excerpt_narrow(output, granted);
+    }
+    excerpt_add(output, bytes);
 }
 
 static void view_dropped(const struct capture *capture, json_t *result)

@@ -159,7 +159,7 @@ static void handle_exec(struct request *request)
     request_defer(request, release, exec);
     request->state = exec;
     exec->request = request;
-    exec->output = capture_new();
+    exec->output = capture_new(request);
     struct error err;
     if (!native_read_command(request, request->json, &exec->attach.command, &err) ||
         !field_base64(request->json, "stdin_base64", &exec->unsent, &err)) {

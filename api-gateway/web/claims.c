@@ -7,10 +7,13 @@
 enum {
     MEMORY_PER_TENANT_MAX = 256 * MIB,
     MEMORY_MAX = 4 * MEMORY_PER_TENANT_MAX,
+    OUTPUT_PER_TENANT_MAX = 512 * MIB,
+    OUTPUT_MAX = 3 * OUTPUT_PER_TENANT_MAX,
 };
 
 static struct tally streams;
 static struct tally memory;
+static struct tally output;
 static const struct http_server *http_server;
 
 void claims_set_server(const struct http_server *server)
@@ -49,4 +52,11 @@ bool request_claim_memory(struct request *request, size_t size, struct error *er
            error_set(err, ERR_RATE_LIMITED,
                      "a tenant's requests under way may have %d MiB of bodies",
                      MEMORY_PER_TENANT_MAX / (int)MIB);
+}
+
+bool request_claim_output(struct request *request, size_t size)
+{
+    return output.total + size <= OUTPUT_MAX &&
+           share_grow(&request->output_share, &output, request->tenant, size,
+                      OUTPUT_PER_TENANT_MAX);
 }

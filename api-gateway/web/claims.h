@@ -16,3 +16,7 @@ bool request_claim_stream(struct request *request, struct error *err);
 
 /* For memory whose size the client chooses. Fails with ERR_RATE_LIMITED or ERR_UNAVAILABLE. */
 bool request_claim_memory(struct request *request, size_t size, struct error *err);
+
+/* For output that is gathered into one answer. It is counted apart from bodies, so that a tenant
+ * whose commands talk too much can still send the request that kills them. */
+bool request_claim_output(struct request *request, size_t size);

@@ -137,6 +137,7 @@ static void end(struct request *request, void (*end_exchange)(struct http_exchan
     monitoring_note_end(request, status);
     share_release(&request->stream_share);
     share_release(&request->memory_share);
+    share_release(&request->output_share);
     pattern_free(&request->parameters);
     url_query_free(&request->query);
     buffer_free(&request->body);

@@ -53,6 +53,7 @@ struct request {
     struct cleanup *cleanups;
     struct share stream_share;
     struct share memory_share;
+    struct share output_share;
 };
 
 struct request *request_new(struct http_exchange *exchange);

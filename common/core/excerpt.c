@@ -1,5 +1,6 @@
 #include "excerpt.h"
 
+#include <assert.h>
 #include <sys/param.h>
 
 void excerpt_add(struct excerpt *excerpt, struct bytes bytes)
@@ -14,6 +15,21 @@ void excerpt_add(struct excerpt *excerpt, struct bytes bytes)
         buffer_consume(&excerpt->tail, excess);
         excerpt->dropped += excess;
     }
+}
+
+size_t excerpt_size(const struct excerpt *excerpt)
+{
+    return excerpt->head.size + excerpt->tail.size;
+}
+
+void excerpt_narrow(struct excerpt *excerpt, size_t limit)
+{
+    assert(excerpt->dropped == 0);
+    struct excerpt narrowed = {.limit = limit};
+    excerpt_add(&narrowed, buffer_bytes(&excerpt->head));
+    excerpt_add(&narrowed, buffer_bytes(&excerpt->tail));
+    excerpt_free(excerpt);
+    *excerpt = narrowed;
 }
 
 struct bytes excerpt_join(struct excerpt *excerpt)

@@ -13,6 +13,11 @@ struct excerpt {
 
 void excerpt_add(struct excerpt *excerpt, struct bytes bytes);
 
+size_t excerpt_size(const struct excerpt *excerpt);
+
+/* Lowers the limit of one that has dropped nothing yet. */
+void excerpt_narrow(struct excerpt *excerpt, size_t limit);
+
 /* Head and tail as one, borrowed. Add nothing afterwards. */
 struct bytes excerpt_join(struct excerpt *excerpt);
 

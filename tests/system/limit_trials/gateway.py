@@ -2,6 +2,7 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from harness import Response, wait_until
@@ -11,7 +12,7 @@ from spare_gateway import spare_gateway
 from test_http2 import Client
 
 from .rig import padded
-from .table import MIB, SECOND, SETTING, edge, elsewhere, tried, untried
+from .table import KIB, MIB, SECOND, SETTING, edge, elsewhere, tried, untried
 
 SERVER = "common/http/server.c"
 CLAIMS = "api-gateway/web/claims.c"
@@ -212,6 +213,43 @@ def all_bodies(rig, limit):
     assert_bodies_are_bounded(rig, 4, limit // 4, 503)
 
 
+@tried(
+    "Memory for output that is gathered into a tenant's answers, beyond 16 KiB of each stream",
+    f"{CLAIMS}:OUTPUT_PER_TENANT_MAX",
+    slow=True,
+)
+def gathered_output(rig, limit):
+    size = limit // 8
+    with (
+        spare_gateway(rig.cluster, f"--exec-output-kib={size // KIB}") as gateway,
+        gateway.api.create() as sandbox,
+    ):
+
+        def talk_at_once(count):
+            """What was kept of each command's output. None ends before all have written theirs."""
+            script = f"""printf '<'; head -c {size - 2} /dev/zero; printf '>'
+                mkdir -p /tmp/{count}; touch /tmp/{count}/$$
+                until [ $(ls /tmp/{count} | wc -l) = {count} ]; do sleep 1; done"""
+
+            def talk(_):
+                result = sandbox.exec(["sh", "-c", script])
+                assert (result.exit_code, result.stdout.replace(b"\0", b"")) == (0, b"<>")
+                assert len(result.stdout) + result.json["stdout_dropped_bytes"] == size
+                assert result.json["output_truncated"] == (len(result.stdout) < size)
+                return len(result.stdout)
+
+            with ThreadPoolExecutor(count) as pool:
+                return list(pool.map(talk, range(count)))
+
+        assert limit - MIB < sum(talk_at_once(16)) <= limit + 16 * 16 * KIB
+        assert talk_at_once(8) == [size] * 8
+
+
+elsewhere(
+    "Memory for such output of all tenants",
+    f"{CLAIMS}:OUTPUT_MAX",
+    "unit/gateway/claims_test.c::gathered_output_is_bounded_and_leaves_room_for_bodies",
+)
 elsewhere(
     "Memory for unfinished headers and unread answers",
     f"{SERVER}:HELD_SIZE_MAX",

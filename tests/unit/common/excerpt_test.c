@@ -34,11 +34,26 @@ static void keeps_head_and_tail_however_the_output_is_cut(void **state)
     expect_excerpt(26, "abcdwxyz", 18);
 }
 
+static void a_narrowed_one_is_as_if_it_always_had_that_limit(void **state)
+{
+    for (size_t before = 0; before <= 20; before++) {
+        struct excerpt excerpt = {.limit = 20};
+        excerpt_add(&excerpt, BYTES_OF(alphabet, before));
+        excerpt_narrow(&excerpt, 8);
+        excerpt_add(&excerpt, bytes_of_text(alphabet + before));
+        assert_int_equal(excerpt_size(&excerpt), 8);
+        assert_memory_equal(excerpt_join(&excerpt).data, "abcdwxyz", 8);
+        assert_int_equal(excerpt.dropped, 18);
+        excerpt_free(&excerpt);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(keeps_all_that_fits),
         cmocka_unit_test(keeps_head_and_tail_however_the_output_is_cut),
+        cmocka_unit_test(a_narrowed_one_is_as_if_it_always_had_that_limit),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -30,6 +30,25 @@ static void one_tenant_cannot_take_all_the_memory(void **state)
     share_release(&other.memory_share);
 }
 
+static void gathered_output_is_bounded_and_leaves_room_for_bodies(void **state)
+{
+    struct request greedy[] = {{.tenant = "a"}, {.tenant = "b"}, {.tenant = "c"}};
+    struct request late = {.tenant = "d"};
+    struct error err;
+    for (size_t i = 0; i < COUNT_OF(greedy); i++) {
+        assert_true(request_claim_output(&greedy[i], (size_t)512 * MIB));
+        assert_false(request_claim_output(&greedy[i], 1));
+    }
+    assert_false(request_claim_output(&late, 1));
+    assert_true(request_claim_memory(&greedy[0], MIB, &err));
+    share_release(&greedy[0].memory_share);
+    for (size_t i = 0; i < COUNT_OF(greedy); i++) {
+        share_release(&greedy[i].output_share);
+    }
+    assert_true(request_claim_output(&late, 1));
+    share_release(&late.output_share);
+}
+
 static void no_body_is_held_for_a_stranger(void **state)
 {
     for (const struct surface *const *surface = gateway_surfaces; *surface != NULL; surface++) {
@@ -48,6 +67,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(values_are_counted_outside_strings_only),
         cmocka_unit_test(one_tenant_cannot_take_all_the_memory),
+        cmocka_unit_test(gathered_output_is_bounded_and_leaves_room_for_bodies),
         cmocka_unit_test(no_body_is_held_for_a_stranger),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
