@@ -81,6 +81,7 @@ static struct sandbox *add(const struct sandbox_record *record, struct node *nod
     sandbox->record = MESSAGE_COPY(sandbox_record, record);
     TAILQ_INIT(&sandbox->operations);
     map_put(&by_id, record->id, sandbox);
+    tenant_count_sandbox(record);
     if (node != NULL) {
         occupy(sandbox, node);
     }
@@ -134,7 +135,7 @@ static bool admit(struct sandbox_record *record, struct error *err)
     }
     /* A job's sandbox works the queue off, which makes room. */
     return (!text_is_empty(spec->job_id) || store_check_room(err)) &&
-           tenant_check_quota(record->tenant, spec, err);
+           tenant_check_quota(record->tenant, spec, err) && tenant_check_total(record, err);
 }
 
 static struct sandbox *add_new(struct sandbox_record *record, struct node *node)
@@ -248,6 +249,7 @@ void sandbox_apply(struct sandbox *sandbox, const struct sandbox_status *status)
     }
     if (status->state == STATE_DELETED) {
         map_remove(&by_id, record.id);
+        tenant_forget_sandbox(&record);
         erase(&record);
         upkeep_soon();
         return;

@@ -3371,6 +3371,10 @@ components:
         vcpus: {type: [integer, "null"], minimum: 1}
         memory_mib: {type: [integer, "null"], minimum: 1}
         requests_per_second: {type: [integer, "null"], minimum: 1, maximum: 1000000}
+        total_sandboxes:
+          type: [integer, "null"]
+          minimum: 1
+          description: Sandboxes in any state, suspended and stopped ones too, but not those of jobs.
     Tenant:
       type: object
       required: [name, limits, usage, created_at]
@@ -3379,7 +3383,11 @@ components:
         limits: {$ref: "#/components/schemas/Limits"}
         usage:
           type: object
-          properties: {sandboxes: {type: integer}, vcpus: {type: integer}, memory_mib: {type: integer}}
+          properties:
+            sandboxes: {type: integer}
+            vcpus: {type: integer}
+            memory_mib: {type: integer}
+            total_sandboxes: {type: integer}
         created_at: {type: [string, "null"], format: date-time}
     Key:
       type: object

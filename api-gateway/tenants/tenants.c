@@ -53,13 +53,14 @@ static json_t *view_tenant(const struct tenant_status *tenant)
 {
     const struct tenant_limits *limits = &tenant->record.limits;
     json_t *limit_view =
-        json_pack("{s:o, s:o, s:o, s:o}", "sandboxes", view_limit(limits->sandboxes), "vcpus",
+        json_pack("{s:o, s:o, s:o, s:o, s:o}", "sandboxes", view_limit(limits->sandboxes), "vcpus",
                   view_limit(limits->vcpus), "memory_mib", view_limit(limits->memory_mib),
-                  "requests_per_second", view_limit(limits->requests_per_second));
-    json_t *usage_view =
-        json_pack("{s:o, s:o, s:o}", "sandboxes", json_of_number(tenant->usage.sandboxes), "vcpus",
-                  json_of_number(tenant->usage.vcpus), "memory_mib",
-                  json_of_number(tenant->usage.memory_mib));
+                  "requests_per_second", view_limit(limits->requests_per_second), "total_sandboxes",
+                  view_limit(limits->total_sandboxes));
+    json_t *usage_view = json_pack(
+        "{s:o, s:o, s:o, s:o}", "sandboxes", json_of_number(tenant->usage.sandboxes), "vcpus",
+        json_of_number(tenant->usage.vcpus), "memory_mib", json_of_number(tenant->usage.memory_mib),
+        "total_sandboxes", json_of_number(tenant->usage.total_sandboxes));
     return json_pack("{s:o, s:o, s:o, s:o}", "name", json_of_text(tenant->record.name), "limits",
                      limit_view, "usage", usage_view, "created_at",
                      json_of_time(tenant->record.created_at));
@@ -122,6 +123,7 @@ static bool read_limits(const json_t *body, struct tenant_limits *limits, struct
         {"limits.vcpus", UINT32_MAX, &limits->vcpus},
         {"limits.memory_mib", UINT32_MAX, &limits->memory_mib},
         {"limits.requests_per_second", RATE_MAX, &limits->requests_per_second},
+        {"limits.total_sandboxes", UINT32_MAX, &limits->total_sandboxes},
     };
     /* The rest of what a GET shows may come back with a PUT. */
     static const char *const tenant_keys[] = {"limits", "name", "usage", "created_at", NULL};

@@ -118,6 +118,33 @@ void tenant_release(const char *name, const struct sandbox_spec *spec)
     meter_update(&tenant->status);
 }
 
+/* A job's sandbox goes with its attempt, so it adds nothing to what a tenant keeps. */
+static bool is_kept(const struct sandbox_record *sandbox)
+{
+    return text_is_empty(sandbox->spec.job_id);
+}
+
+bool tenant_check_total(const struct sandbox_record *sandbox, struct error *err)
+{
+    const struct tenant_status *tenant = find_or_add(sandbox->tenant);
+    return !is_kept(sandbox) || check_limit("sandboxes in any state", tenant->usage.total_sandboxes,
+                                            1, tenant->record.limits.total_sandboxes, err);
+}
+
+void tenant_count_sandbox(const struct sandbox_record *sandbox)
+{
+    if (is_kept(sandbox)) {
+        find_or_add(sandbox->tenant)->usage.total_sandboxes++;
+    }
+}
+
+void tenant_forget_sandbox(const struct sandbox_record *sandbox)
+{
+    if (is_kept(sandbox)) {
+        find_or_add(sandbox->tenant)->usage.total_sandboxes--;
+    }
+}
+
 static struct tenant_status *save(const char *name, struct tenant_limits limits)
 {
     struct tenant_status *tenant = find_or_add(name);

@@ -29,6 +29,12 @@ bool tenant_fits_without_jobs(const char *name, const struct sandbox_spec *spec)
 void tenant_reserve(const char *name, const struct sandbox_spec *spec);
 void tenant_release(const char *name, const struct sandbox_spec *spec);
 
+/* These count a sandbox from its create to its delete, on a host or not. The check fails with
+ * ERR_QUOTA. */
+bool tenant_check_total(const struct sandbox_record *sandbox, struct error *err);
+void tenant_count_sandbox(const struct sandbox_record *sandbox);
+void tenant_forget_sandbox(const struct sandbox_record *sandbox);
+
 /* The handlers of CALL_PUT_TENANT and CALL_LIST_TENANTS. */
 void tenants_serve_put(struct bus_exchange *exchange, const void *request);
 void tenants_serve_list(struct bus_exchange *exchange, const void *request);

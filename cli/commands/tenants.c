@@ -19,6 +19,7 @@ static const struct {
     {"cpus", "vcpus"},
     {"memory-mib", "memory_mib"},
     {"rate", "requests_per_second"},
+    {"total-sandboxes", "total_sandboxes"},
 };
 
 static void add_tenant_row(struct table *table, const json_t *tenant)
@@ -41,7 +42,8 @@ static void add_tenant_row(struct table *table, const json_t *tenant)
 
 static int list_tenants(const struct arguments *arguments)
 {
-    static const char *const headings[] = {"NAME", "SANDBOXES", "CPUS", "MEMORY MIB", "RATE", NULL};
+    static const char *const headings[] = {"NAME", "SANDBOXES",       "CPUS", "MEMORY MIB",
+                                           "RATE", "TOTAL SANDBOXES", NULL};
     return listing_show("/v1/tenants?", headings, add_tenant_row);
 }
 
@@ -86,6 +88,7 @@ static const struct flag limit_flags[] = {
     {"cpus", 0, "N", "Their vCPUs together"},
     {"memory-mib", 0, "N", "Their memory together"},
     {"rate", 0, "N", "API requests a second"},
+    {"total-sandboxes", 0, "N", "Sandboxes in any state, suspended and stopped ones too"},
     {0},
 };
 

@@ -10,6 +10,7 @@ import signal
 import pytest
 
 from harness import Api, wait_until
+from harness.api import WAIT
 
 
 def new_tenant(api, role="admin", **limits):
@@ -106,7 +107,26 @@ def test_a_quota_counts_what_runs_and_outlives_the_broker(make_cluster):
         cluster.kill("broker")
         assert "1 sandboxes" in refusal()
         usage = tenant.get(f"/v1/tenants/{name}").expect(200)["usage"]
-        assert usage == {"sandboxes": 1, "vcpus": 1, "memory_mib": 512}
+        assert usage == {"sandboxes": 1, "vcpus": 1, "memory_mib": 512, "total_sandboxes": 1}
+    tenant.create().delete()
+
+
+def test_the_total_counts_sandboxes_that_are_on_no_host(make_cluster):
+    cluster = make_cluster(pool=0)
+    name, tenant = new_tenant(cluster.api)
+    assert cluster.cli("tenant", "set", name, "--total-sandboxes", "1").returncode == 0
+    with tenant.create() as sandbox:
+        sandbox.act("suspend")
+        cluster.kill("broker")
+        native = tenant.post("/v1/sandboxes", {"template": "base"}).expect(429)
+        e2b = tenant.post("/sandboxes", {"templateID": "base"}, headers={"X-API-Key": tenant.key})
+        assert native["code"] == "quota_exceeded"
+        for refusal in native, e2b.expect(429):
+            assert "1 sandboxes in any state" in refusal["message"]
+        job = tenant.post("/v1/jobs", {"command": ["true"]}).expect(202)
+        assert tenant.get(f"/v1/jobs/{job['job_id']}", headers=WAIT).json["state"] == "succeeded"
+        assert tenant.get(f"/v1/tenants/{name}").json["usage"]["total_sandboxes"] == 1
+        assert sandbox.act("resume")["state"] == "succeeded"
     tenant.create().delete()
 
 

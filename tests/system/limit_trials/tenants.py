@@ -11,6 +11,11 @@ elsewhere(
     "system/test_tenants.py::test_a_quota_counts_what_runs_and_outlives_the_broker",
 )
 elsewhere(
+    "A tenant's `total_sandboxes`, with the suspended and the stopped",
+    None,
+    "system/test_tenants.py::test_the_total_counts_sandboxes_that_are_on_no_host",
+)
+elsewhere(
     "A tenant's `requests_per_second`",
     None,
     "system/test_tenants.py::test_a_rate_limit_binds_one_tenant_until_it_is_lifted",
@@ -69,7 +74,6 @@ def log_length(rig, limit):
     assert 4000 < oldest_after(5000) <= 5002
 
 
-untried("A tenant's suspended and stopped sandboxes", None, "there is no limit to try")
 untried("How long usage is kept", "USAGE_DAYS_KEPT", "it would take over a year")
 
 
