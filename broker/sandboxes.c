@@ -251,7 +251,10 @@ void sandbox_apply(struct sandbox *sandbox, const struct sandbox_status *status)
         map_remove(&by_id, record.id);
         tenant_forget_sandbox(&record);
         erase(&record);
-        upkeep_soon();
+        /* A sweep walks every sandbox, so most deletes must not ask for one. */
+        if (!text_is_empty(record.snapshot_id) || !text_is_empty(record.checkpoint_id)) {
+            upkeep_soon();
+        }
         return;
     }
     save(&record);
