@@ -12,7 +12,7 @@ static int append(void *out, const char *data, size_t size)
     return 0;
 }
 
-static size_t count_set_fields(const struct message_type *type, const char *message);
+static bool has_set_field(const struct message_type *type, const char *message);
 
 static bool is_set(const struct message_field *field, const void *value)
 {
@@ -30,7 +30,17 @@ static bool is_set(const struct message_field *field, const void *value)
     case FIELD_MANY:
         return message_list_read(value).count > 0;
     case FIELD_ONE:
-        return count_set_fields(field->type(), value) > 0;
+        return has_set_field(field->type(), value);
+    }
+    return false;
+}
+
+static bool has_set_field(const struct message_type *type, const char *message)
+{
+    for (size_t i = 0; i < type->field_count; i++) {
+        if (is_set(&type->fields[i], message + type->fields[i].offset)) {
+            return true;
+        }
     }
     return false;
 }
