@@ -46,12 +46,13 @@ class Stage:
         self.api.request("PATCH", self.sandbox.path, body, headers=WAIT).expect(202)
 
 
-def read_pages(api: Api, path: str, count: int) -> None:
+def read_pages(api: Api, path: str, count: int) -> int:
     seen, cursor = 0, ""
     while cursor is not None:
         page = api.get(f"{path}?limit=100&cursor={cursor}").expect(200)
         seen, cursor = seen + len(page["data"]), page["next_cursor"]
     assert seen >= count, (path, seen)
+    return seen
 
 
 def variables(stage: Stage, count: int) -> Work:
@@ -143,7 +144,7 @@ def secrets(stage: Stage, count: int) -> Work:
 
 def sessions(stage: Stage, count: int) -> Work:
     path = f"{stage.sandbox.path}/sessions"
-    for _ in range(count):
+    for _ in range(count - read_pages(stage.api, path, 0)):
         stage.api.post(f"{stage.sandbox.path}/commands", {"command": ["true"]}).expect(201)
     return lambda: read_pages(stage.api, path, count)
 

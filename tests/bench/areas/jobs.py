@@ -41,47 +41,54 @@ def bare_rate(machines: list[BareVmm], count: int) -> float:
     return count / (time.perf_counter() - start)
 
 
-def dispatch_cost(bench: Bench, depth: int) -> float:
+def fill_queue(api: Api, depth: int) -> None:
+    """Its host is cordoned, so the jobs stay."""
+    while (missing := depth - count_queued(api)) > 0:
+        api.post("/v1/jobs:batch", {"jobs": [JOB] * min(BATCH_MAX, missing)}).expect(202)
+
+
+def count_queued(api: Api) -> int:
+    return int(api.get("/v1/job-queue").expect(200)["queued"])
+
+
+def dispatch_cost(api: Api, depth: int) -> float:
     """Milliseconds from one job to the next, while a queue of that depth begins to drain."""
-    with fake_fleet(bench, 1) as cluster:
-        api = cluster.api
 
-        def below(limit: int) -> tuple[float, int]:
-            def sample() -> tuple[float, int] | None:
-                queued = api.get("/v1/job-queue").expect(200)["queued"]
-                return (time.perf_counter(), queued) if queued < limit else None
+    def below(limit: int) -> tuple[float, int]:
+        def sample() -> tuple[float, int] | None:
+            queued = count_queued(api)
+            return (time.perf_counter(), queued) if queued < limit else None
 
-            return wait_until(sample, "the queue to drain", interval=0.005)
+        return wait_until(sample, "the queue to drain", interval=0.005)
 
-        api.post("/v1/nodes/fake-0:cordon").expect(200)
-        for done in range(0, depth, BATCH_MAX):
-            api.post("/v1/jobs:batch", {"jobs": [JOB] * min(BATCH_MAX, depth - done)}).expect(202)
-        api.post("/v1/nodes/fake-0:uncordon").expect(200)
-        start, before = below(depth)
-        end, after = below(depth - SHALLOW * 3 // 4)
-        return (end - start) * 1000 / (before - after)
+    fill_queue(api, depth)
+    api.post("/v1/nodes/fake-0:uncordon").expect(200)
+    start, before = below(depth)
+    end, after = below(depth - SHALLOW * 3 // 4)
+    api.post("/v1/nodes/fake-0:cordon").expect(200)
+    return (end - start) * 1000 / (before - after)
 
 
 def measure(bench: Bench) -> Iterator[Result]:
+    # Many short rounds in turn, since a shared machine's speed drifts within a minute.
+    rounds = range(1 if bench.quick else 7)
     cores = len(os.sched_getaffinity(0))
-    count = cores * bench.samples
-    rounds = range(1 if bench.quick else 3)
+    count = cores * (bench.samples // 2)
     with bench.cluster(pool=0) as cluster:
         machines = [bare_vmm(cluster) for _ in range(cores)]
         pairs = [(job_rate(cluster.api, count), bare_rate(machines, count)) for _ in rounds]
     ours, bare = zip(*pairs, strict=True)
-    yield Result(
-        "jobs",
-        "per s",
-        ours,
-        f"bare {machines[0].name} loop",
-        bare,
-        target=0.8,
-        higher_is_better=True,
-    )
+    baseline_name = f"bare {machines[0].name} loop"
+    yield Result("jobs", "per s", ours, baseline_name, bare, target=0.8, higher_is_better=True)
 
     depth = 20_000 if bench.quick else 1_000_000
-    shallow = [dispatch_cost(bench, SHALLOW) for _ in rounds]
-    deep = [dispatch_cost(bench, depth) for _ in rounds]
+    with fake_fleet(bench, 1) as small, fake_fleet(bench, 1) as large:
+        for each in small, large:
+            each.api.post("/v1/nodes/fake-0:cordon").expect(200)
+        fill_queue(large.api, depth)
+        pairs = [
+            (dispatch_cost(large.api, depth), dispatch_cost(small.api, SHALLOW)) for _ in rounds
+        ]
+    deep, shallow = zip(*pairs, strict=True)
     name = f"dispatch with {depth:,} jobs queued"
     yield Result(name, "ms", deep, f"{SHALLOW:,} queued", shallow, target=1.25)

@@ -1,8 +1,11 @@
 """The control plane alone: the real gateway, broker, bus and Redis, over workers with no VMs."""
 
+import os
 import re
 import resource
+import signal
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -15,6 +18,7 @@ from ..results import Result, Timings
 CLIENTS = 50
 LOAD_SECONDS = 2
 LOAD_ROUNDS_MAX = 120
+CATCH_UP_SECONDS = 0.5
 CREATE_SCRIPT = """
 wrk.method = "POST"
 wrk.body = '{"template": "base"}'
@@ -82,12 +86,19 @@ def create_latency(cluster: Cluster, samples: int) -> Timings:
     return timings
 
 
+@contextmanager
+def stopped(cluster: Cluster) -> Iterator[None]:
+    """For a moment, so that its heartbeats do not slow the baseline. Its hosts wait for answers."""
+    broker = cluster.pid("broker")
+    os.kill(broker, signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        os.kill(broker, signal.SIGCONT)
+    time.sleep(CATCH_UP_SECONDS)
+
+
 def measure(bench: Bench) -> Iterator[Result]:
-    samples = bench.samples * 25
-    with fake_fleet(bench, 10) as cluster, Client(cluster.api) as client:
-        for _ in range(1000):
-            client.create()
-        small = create_latency(cluster, samples)
     with fake_fleet(bench, 100) as cluster:
         pairs = [(create_rate(cluster), set_rate(cluster)) for _ in range(1 if bench.quick else 5)]
     creates, sets = zip(*pairs, strict=True)
@@ -101,11 +112,18 @@ def measure(bench: Bench) -> Iterator[Result]:
         higher_is_better=True,
     )
     hosts, sandboxes = (100, 5000) if bench.quick else (1000, 100_000)
-    with fake_fleet(bench, hosts) as cluster:
+    with fake_fleet(bench, 10) as small, fake_fleet(bench, hosts) as large:
+        with Client(small.api) as client:
+            for _ in range(1000):
+                client.create()
         for _ in range(LOAD_ROUNDS_MAX):
-            if count_sandboxes(cluster) < sandboxes:
-                create_rate(cluster)
-        assert count_sandboxes(cluster) >= sandboxes
-        large = create_latency(cluster, samples)
+            if count_sandboxes(large) < sandboxes:
+                create_rate(large)
+        assert count_sandboxes(large) >= sandboxes
+        in_small, in_large = Timings(), Timings()
+        for _ in range(bench.samples // 4):
+            in_large += create_latency(large, 100)
+            with stopped(large):
+                in_small += create_latency(small, 100)
     name = f"create among {hosts:,} hosts and {sandboxes:,} sandboxes"
-    yield Result(name, "ms", large, "10 and 1,000", small, target=1.5)
+    yield Result(name, "ms", in_large, "10 and 1,000", in_small, target=1.5)
