@@ -1,8 +1,11 @@
-/* An attempt always waits for exactly one thing: a call, an operation or its timer. One that was
+/* An attempt always waits for exactly one thing: a call, an operation or its pause. One that was
  * dropped meanwhile is freed when that ends. */
 #include "attempt.h"
 
+#include <sys/param.h>
+
 #include "common/blob/store.h"
+#include "common/core/clock.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
@@ -18,12 +21,14 @@ enum {
     ORDER_TIMEOUT_MS = 10 * 1000, /* longer than a worker holds its answer */
     REPEAT_PAUSE_MS = 200,
     START_WAIT_MS = 60 * 1000,
+    SETTLING_MAX_MS = 500,
 };
 
 struct attempt {
     struct job *job; /* NULL once dropped */
     struct host_share *share;
-    bool has_started;
+    uint64_t began_at;      /* on the steady clock; 0 once its sandbox runs */
+    struct timer *settling; /* NULL once it no longer counts as one of its host's starts */
     struct timer *pause;
     struct blob_grant *large_grant;
     uint64_t archive_room;
@@ -164,12 +169,23 @@ static void send_order(struct attempt *attempt, const struct node *node)
     bus_call(node->orders, CALL_RUN_JOB, &order, ORDER_TIMEOUT_MS, on_progress, attempt);
 }
 
-static void note_started(struct attempt *attempt)
+static void note_started(void *context)
 {
-    if (!attempt->has_started) {
-        attempt->has_started = true;
+    struct attempt *attempt = context;
+    if (attempt->settling != NULL) {
+        timer_free(TAKE(attempt->settling));
         host_share_started(attempt->share);
         dispatch_wake();
+    }
+}
+
+/* A new guest's first command takes about as much CPU as its restore did, so the start lasts as
+ * long again. Short jobs then run one to a CPU, which is fastest, and long ones fill the share. */
+static void settle(struct attempt *attempt)
+{
+    if (attempt->began_at != 0) {
+        timer_start(attempt->settling, MIN(clock_steady_ms() - attempt->began_at, SETTLING_MAX_MS));
+        attempt->began_at = 0;
     }
 }
 
@@ -192,7 +208,7 @@ static void advance(void *context)
     } else if (!sandbox->node->connected) {
         timer_start(attempt->pause, REPEAT_PAUSE_MS);
     } else {
-        note_started(attempt);
+        settle(attempt);
         send_order(attempt, sandbox->node);
     }
 }
@@ -204,6 +220,8 @@ void attempt_follow(struct job *job)
     struct attempt *attempt = NEW(struct attempt);
     attempt->job = job_hold(record);
     attempt->share = host_share_take(record->node, &lane.needs);
+    attempt->began_at = clock_steady_ms();
+    attempt->settling = timer_new(note_started, attempt);
     attempt->pause = timer_new(advance, attempt);
     attempt->archive_room = BLOB_PART_SIZE;
     job->attempt = attempt;

@@ -5,7 +5,7 @@
 #include "common/host/settings.h"
 
 enum {
-    STARTS_AT_ONCE = 8,
+    CPUS_IF_UNKNOWN = 8,
     PERCENT = 100,
 };
 
@@ -25,6 +25,12 @@ static bool is_within_share(uint64_t amount, uint64_t capacity)
     return amount * PERCENT <= capacity * settings.job_share;
 }
 
+/* A start is bound by the CPU. More of them at once only evict each other from its caches. */
+static uint64_t starts_at_once(const struct node_info *info)
+{
+    return info->cpus != 0 ? info->cpus : CPUS_IF_UNKNOWN;
+}
+
 /* A job that is larger than the share may still run alone. */
 static bool takes_job(const struct node_info *info, const struct sandbox_spec *needs)
 {
@@ -33,7 +39,8 @@ static bool takes_job(const struct node_info *info, const struct sandbox_spec *n
         return true;
     }
     uint64_t vcpus = share->vcpus + needs->vcpus;
-    return share->starting < STARTS_AT_ONCE && (info->job_vcpus == 0 || vcpus <= info->job_vcpus) &&
+    return share->starting < starts_at_once(info) &&
+           (info->job_vcpus == 0 || vcpus <= info->job_vcpus) &&
            is_within_share(vcpus, info->vcpus) &&
            is_within_share(share->jobs + 1, info->max_sandboxes) &&
            is_within_share(share->memory_mib + needs->memory_mib, info->memory_mib);

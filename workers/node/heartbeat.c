@@ -113,6 +113,7 @@ static struct node_info describe_node(void)
         .accelerator = vmm_host.accelerator,
         .memory_mib = capacity.limit.memory_mib,
         .vcpus = capacity.limit.vcpus,
+        .cpus = capacity.real.vcpus,
         .job_vcpus = capacity.real.vcpus * settings.job_vcpus_per_core,
         .max_sandboxes = capacity.limit.vms,
         .templates = survey_templates(),
