@@ -1,7 +1,7 @@
 """Whether ten times the work costs more than ten times as much.
 
-The cost is the CPU time of the daemons, Redis and the VMMs, which other load on the machine hardly
-changes. Each line gives it for a tenth of the large size, beside all of the usual size."""
+The cost is the CPU time of the daemons, Redis and the VMMs. Each line gives it for a tenth of the
+large size, beside all of the usual size just before."""
 
 import io
 import tarfile
@@ -189,9 +189,11 @@ def measure(bench: Bench) -> Iterator[Result]:
     with bench.cluster("--max-sandboxes=1", pool=0) as cluster, cluster.api.create() as sandbox:
         stage = Stage(cluster, sandbox)
         at_rest = peak_mib(cluster)
-        usual = [cpu_ms(cluster, make(stage, count), samples) for _, make, count in CASES]
+        for _, make, count in CASES:
+            cpu_ms(cluster, make(stage, count), samples)
         usual_mib = peak_mib(cluster) - at_rest
-        for (name, make, count), baseline in zip(CASES, usual, strict=True):
+        for name, make, count in CASES:
+            baseline = cpu_ms(cluster, make(stage, count), samples)
             tenths = [
                 cost / FACTOR for cost in cpu_ms(cluster, make(stage, count * FACTOR), samples)
             ]
