@@ -28,8 +28,12 @@ SETTINGS = {
     # The sandboxes that are left when a run has failed are not worth saving.
     "suspend-timeout": "1s",
 }
-# By default, ASan holds on to 256 MiB of freed memory.
-ASAN_OPTIONS = "quarantine_size_mb=16"
+ALLOCATORS = {
+    # By default, ASan holds on to 256 MiB of freed memory.
+    "ASAN_OPTIONS": "quarantine_size_mb=16",
+    # glibc counts each thread's cache of freed chunks as in use: up to 5 MiB in a worker.
+    "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0",
+}
 
 
 @dataclass(frozen=True)
@@ -68,7 +72,7 @@ def open_world(folder: Path) -> Iterator[World]:
     flags = [f"--{name}={value}" for name, value in SETTINGS.items()]
     with Internet(folder) as internet:
         sites = {name: internet.site(name) for name in (ALLOWED_HOST, DENIED_HOST, WEBHOOK_HOST)}
-        env = {**internet.env, "WARREN_CACHE": str(cache), "ASAN_OPTIONS": ASAN_OPTIONS}
+        env = {**internet.env, **ALLOCATORS, "WARREN_CACHE": str(cache)}
         cluster = Cluster(folder, *flags, pool=POOL_SIZE, env=env)
         try:
             _boot_base(cluster)
