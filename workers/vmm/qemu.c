@@ -252,10 +252,12 @@ static void resize_disk(struct vmm *vmm, uint64_t bytes)
 static void save(struct vmm *vmm)
 {
     struct qmp *monitor = begin(vmm, AWAIT_SAVED);
-    /* If it cannot be opened, QEMU refuses the command that should have brought it. */
     struct error err;
     AUTO_CLOSE int state = vmm_open(vmm, vmm_file_name(VMM_STATE), O_WRONLY, &err);
-    qmp_send_descriptor(monitor, "state", state);
+    if (state < 0 || !qmp_send_descriptor(monitor, "state", state, &err)) {
+        qmp_fail(monitor, &err);
+        return;
+    }
     qmp_send(monitor, "stop", NULL);
     enable_capability(monitor, "x-ignore-shared");
     enable_capability(monitor, "events");

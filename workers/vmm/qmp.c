@@ -1,5 +1,6 @@
 #include "qmp.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
@@ -134,7 +135,13 @@ void qmp_send(struct qmp *qmp, const char *command, json_t *arguments)
     flush(qmp);
 }
 
-void qmp_send_descriptor(struct qmp *qmp, const char *name, int fd)
+void qmp_fail(struct qmp *qmp, const struct error *err)
+{
+    qmp->refusal = *err;
+    qmp_send(qmp, "query-status", NULL); /* so that there is an answer to wait for */
+}
+
+bool qmp_send_descriptor(struct qmp *qmp, const char *name, int fd, struct error *err)
 {
     encode(qmp, "getfd", json_pack("{s:s}", "fdname", name));
     union {
@@ -152,8 +159,11 @@ void qmp_send_descriptor(struct qmp *qmp, const char *name, int fd)
         .msg_control = &control,
         .msg_controllen = sizeof(control),
     };
-    /* If this fails, the command goes without its descriptor, and QEMU says so. */
-    ssize_t sent = qmp->wire == NULL ? -1 : sendmsg(qmp->fd, &message, MSG_NOSIGNAL);
-    buffer_consume(&qmp->out, sent < 0 ? 0 : (size_t)sent);
+    ssize_t sent = qmp->wire == NULL ? 0 : sendmsg(qmp->fd, &message, MSG_NOSIGNAL);
+    if (sent < 0) {
+        return error_system(err, errno, "cannot give QEMU a descriptor");
+    }
+    buffer_consume(&qmp->out, (size_t)sent);
     flush(qmp);
+    return true;
 }

@@ -29,4 +29,7 @@ void qmp_free(struct qmp *qmp);
 void qmp_send(struct qmp *qmp, const char *command, json_t *arguments);
 
 /* Gives QEMU a copy of `fd`, under `name`. */
-void qmp_send_descriptor(struct qmp *qmp, const char *name, int fd);
+bool qmp_send_descriptor(struct qmp *qmp, const char *name, int fd, struct error *err);
+
+/* Has on_error run with a failure of our own, once QEMU has answered all that was sent. */
+void qmp_fail(struct qmp *qmp, const struct error *err);

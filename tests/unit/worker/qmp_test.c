@@ -54,6 +54,15 @@ static void a_call_is_refused_once_with_its_first_cause(void **state)
     dprintf(qemu, "{\"id\": %lld, \"return\": {}}\r\n", id);
     await("idle");
     assert_string_equal(buffer_text(&heard), "STOP;QEMU refused: cause;idle;");
+
+    buffer_free(&heard);
+    struct error err;
+    assert_false(qmp_send_descriptor(qmp, "state", -1, &err));
+    qmp_fail(qmp, &err);
+    dprintf(qemu, "{\"id\": %lld, \"error\": {\"desc\": \"no descriptor\"}}\r\n", id);
+    dprintf(qemu, "{\"id\": %lld, \"return\": {}}\r\n", id);
+    await(";");
+    assert_string_equal(buffer_text(&heard), "cannot give QEMU a descriptor: Bad file descriptor;");
     qmp_free(qmp);
 }
 
