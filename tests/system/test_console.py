@@ -193,8 +193,10 @@ def test_a_guests_page_under_the_apis_origin_cannot_read_the_key(console, own, b
     console.problems.clear()
 
 
-def test_a_key_is_shown_once_and_a_secret_never(console, own):
-    page = console.page
+def test_a_key_is_shown_once_and_a_secret_never(visitor, own):
+    console, page = visitor, visitor.page
+    # An operator's list has the keys of all other tests too, which can fill its first page.
+    console.sign_in(own.post("/v1/keys", {"role": "admin"}).expect(201)["secret"])
     console.go("keys")
     console.press("New key")
     console.submit("Create key", {"Name": HOSTILE})

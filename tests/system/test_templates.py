@@ -117,13 +117,14 @@ def test_tags_move_and_pools_follow_them(cluster, api, name, tiny):
 
 
 def test_a_failure_names_its_line_and_ends_a_full_log(cluster, api, name):
-    flood = "RUN seq 1 60000; exit 3"
+    # Too few lines for the worker to leave any out, however far the broker falls behind.
+    flood = f"RUN seq 1 19000 | sed s/^/{'0' * 100}/; exit 3"
     ended, log = follow(api, submit(api, name, **on_tiny("ENV A=1", flood)))
     assert ended["state"] == "failed"
-    assert f"line 3: {flood}" in ended["error"]["message"]
-    assert len(log) < 40000
-    assert [line for line in log if line.isdigit()][-50:] == [str(n) for n in range(59951, 60001)]
-    assert any("The log is full" in line for line in log)
+    assert f"line 3: {flood[:20]}" in ended["error"]["message"]
+    numbers = [int(line) for line in log if line.isdigit()]
+    assert numbers[-50:] == list(range(18951, 19001))
+    assert f"The log is full: {19000 - len(numbers)} lines are left out here" in log
     refusal(api.get(f"/v1/templates/{name}"), 404, "not_found")
 
 
