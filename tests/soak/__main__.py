@@ -105,13 +105,13 @@ class Soak:
         kills = ", ".join(f"{n} {name}" for name, n in sorted(self.world.kills.counts().items()))
         # The pool replaces such a VM, so no client sees it.
         log = self.world.cluster.log(WORKER)
-        crashes = len(re.findall(r"(cannot restore a VM|a warm VM died): (?!.*signal 9)", log))
+        crashes = re.findall(r"(?:cannot restore a VM|a warm VM died): (?!.*signal 9).*", log)
         return (
             f"{crew.finished.total()} scenarios of {len(+crew.finished)} kinds passed, on "
             f"{crew.cpu_seconds / seconds:.2f} cores. {crew.cut_short} lost a VMM, and "
             f"{crew.repeats} requests were repeated after a kill.\n"
-            f"Ended: {kills or 'nothing'}. Unclaimed VMs that failed by themselves: {crashes}."
-        )
+            f"Ended: {kills or 'nothing'}. Unclaimed VMs that failed by themselves: {len(crashes)}."
+        ) + "".join(f"\n  {crash}" for crash in crashes)
 
 
 def main() -> int:
