@@ -1,8 +1,5 @@
 #include "keys.h"
 
-#include <string.h>
-#include <sys/param.h>
-
 #include "common/core/clock.h"
 #include "common/core/map.h"
 #include "common/core/memory.h"
@@ -100,23 +97,20 @@ static bool is_visible(const struct api_key *key, const struct key_request *scop
            (scope->with_operators || key->role != ROLE_OPERATOR);
 }
 
-static int compare_ids(const void *left, const void *right)
-{
-    return strcmp(((const struct api_key *)left)->id, ((const struct api_key *)right)->id);
-}
-
 void keys_serve_list(struct bus_exchange *exchange, const void *request)
 {
     const struct key_request *scope = request;
     AUTO_FREE struct api_key *keys = NEW_ARRAY(struct api_key, map_count(&by_id));
     size_t count = 0;
-    MAP_FOREACH(const struct api_key, key, &by_id) {
-        if (is_visible(key, scope) && strcmp(key->id, scope->id) > 0) {
+    MAP_FOREACH_AFTER(const struct api_key, key, &by_id, MAP_ASCENDING, scope->id) {
+        if (count == scope->limit) {
+            break;
+        }
+        if (is_visible(key, scope)) {
             keys[count++] = *key;
         }
     }
-    qsort(keys, count, sizeof(*keys), compare_ids);
-    bus_answer(exchange, &(struct key_page){{keys, MIN(count, scope->limit)}}, NULL);
+    bus_answer(exchange, &(struct key_page){{keys, count}}, NULL);
 }
 
 void keys_serve_revoke(struct bus_exchange *exchange, const void *request)
