@@ -121,7 +121,7 @@ def test_a_failure_names_its_line_and_ends_a_full_log(cluster, api, name):
     flood = f"RUN seq 1 19000 | sed s/^/{'0' * 100}/; exit 3"
     ended, log = follow(api, submit(api, name, **on_tiny("ENV A=1", flood)))
     assert ended["state"] == "failed"
-    assert f"line 3: {flood[:20]}" in ended["error"]["message"]
+    assert f"line 3: {flood}" in ended["error"]["message"]
     numbers = [int(line) for line in log if line.isdigit()]
     assert numbers[-50:] == list(range(18951, 19001))
     assert f"The log is full: {19000 - len(numbers)} lines are left out here" in log
