@@ -257,7 +257,8 @@ static void take_turn(void *context)
     if (connection->state == CONNECTION_OPEN || connection->state == CONNECTION_FLUSHING) {
         flush(connection);
     }
-    if (connection->state != CONNECTION_OPEN) {
+    /* One that broke keeps its input for on_closed. */
+    if (connection->state == CONNECTION_FLUSHING || connection->state == CONNECTION_LINGERING) {
         carry_on_closing(connection);
     }
     if (connection->is_idle) {
