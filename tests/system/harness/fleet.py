@@ -31,6 +31,17 @@ def _run(*command: object) -> None:
     subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL)
 
 
+def _ends_in_time(process: subprocess.Popen[bytes]) -> bool:
+    """Kills it if not, so that the next test finds its addresses free."""
+    try:
+        process.wait(DEADLINE_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+        return False
+    return True
+
+
 class Fleet:
     """Daemons are called "redis", "broker-1", "gateway-1", "host-1", "egress-1", and so on."""
 
@@ -209,13 +220,12 @@ class Fleet:
         return (self.folder / f"{name}.log").read_text(errors="replace")
 
     def close(self) -> None:
-        """Ends everything, prints the logs' ends, and fails on a crash or a sanitizer's report."""
+        """Ends everything, prints the logs' ends, and fails on a crash, a hang or a report."""
         ended = [name for name, process in self.processes.items() if process.poll() is not None]
         for process in self.processes.values():
             process.send_signal(signal.SIGCONT)
             process.terminate()
-        for process in self.processes.values():
-            process.wait(DEADLINE_SECONDS)
+        hung = [name for name, process in self.processes.items() if not _ends_in_time(process)]
         for pid in self.vmms():
             with suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
@@ -229,3 +239,4 @@ class Fleet:
         reports = [found[0] for log in logs.values() for found in SANITIZER_REPORT.finditer(log)]
         assert not reports, reports[0]
         assert not ended, f"ended by themselves: {ended}"
+        assert not hung, f"did not end when told to: {hung}"
