@@ -1,4 +1,4 @@
-warren_program(warren-gateway gateway SOURCES *.c */*.c LIBRARIES common common_blob common_metrics common_policy common_http lib::jansson)
+warren_program(warren-gateway gateway SOURCES *.c */*.c LIBRARIES common common_blob common_bus common_metrics common_policy common_http lib::jansson)
 
 # Each FOLDER/NAME.lua becomes `const char NAME_lua[]`.
 file(GLOB scripts CONFIGURE_DEPENDS */*.lua)

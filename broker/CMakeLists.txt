@@ -1,4 +1,4 @@
-warren_program(warren-broker broker SOURCES *.c */*.c LIBRARIES common common_blob common_metrics common_policy lib::jansson)
+warren_program(warren-broker broker SOURCES *.c */*.c LIBRARIES common common_blob common_bus common_metrics common_policy lib::jansson)
 
 file(GLOB scripts CONFIGURE_DEPENDS */*.lua)
 foreach(script ${scripts})

@@ -1,5 +1,5 @@
 warren_program(warren cli SOURCES *.c */*.c
-  LIBRARIES common_http common_outbound lib::archive lib::crypto lib::curl lib::http_parser lib::jansson lib::wslay)
+  LIBRARIES common_bus common_http common_outbound lib::archive lib::crypto lib::curl lib::http_parser lib::jansson lib::wslay)
 
 add_executable(warren-service tools/service/main.c)
 target_link_libraries(warren-service PRIVATE cli_parts)

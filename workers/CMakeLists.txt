@@ -1,7 +1,7 @@
 warren_program(warren-worker worker
   SOURCES boots/*.c builds/*.c confine/*.c network/*.c node/*.c pools/*.c runner/*.c sandboxes/*.c
     snapshots/*.c store/*.c templates/*.c vm/*.c vmm/*.c vmm/*/*.c
-  LIBRARIES common common_blob common_metrics common_outbound lib::jansson lib::zstd)
+  LIBRARIES common common_blob common_bus common_metrics common_outbound lib::jansson lib::zstd)
 
 # These two become part of a VMM's process, where a sanitizer's runtime cannot go.
 add_executable(warren-launcher launcher/main.c launcher/files.c launcher/jail.c launcher/system_calls.c

@@ -3,7 +3,8 @@
  *
  * A peer that is frozen or cut off keeps its connection, and a call may rightly take minutes. So
  * while calls wait, a quiet peer is probed. If it fails that, its connection is dropped, which ends
- * those calls and lets their repeats go elsewhere. */
+ * those calls and lets their repeats go elsewhere. NNG would wait for ever, too, on a peer that
+ * falls silent in TLS's handshake, so a dial that takes too long is begun again. */
 #include "bus.h"
 
 #include <nng/nng.h>
@@ -13,6 +14,7 @@
 #include <sys/param.h>
 
 #include "aio.h"
+#include "common/core/log.h"
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "transport.h"
@@ -24,11 +26,14 @@ enum {
     RECONNECT_MAX_MS = 500,
     WATCH_INTERVAL_MS = 500,
     PROBE_TIMEOUT_MS = 1500,
+    DIAL_TIMEOUT_MS = 30000, /* a broker may have a whole fleet to greet at once */
 };
 
 struct peer {
     char *address;
     nng_socket socket;
+    nng_dialer dialer;
+    uint64_t away_ms; /* watched without a connection, since it was last dialled */
     /* These two are set on NNG's threads. */
     atomic_int connections;
     atomic_uint pipe_id;
@@ -41,13 +46,17 @@ struct bus_client {
     struct peer *peers;
     size_t peer_count;
     size_t current;
+    enum bus_role peer_role;
+    char *peer_name;
     uint64_t epoch;
     struct timer *watch; /* NULL where there is no better connection to be had */
     bool watching;
+    TAILQ_HEAD(, pending_call) calls;
     size_t references; /* the owner's, and one for each call in flight */
 };
 
 struct pending_call {
+    TAILQ_ENTRY(pending_call) link;
     struct bus_client *client;
     size_t peer;
     const struct call_kind *kind;
@@ -60,15 +69,18 @@ struct pending_call {
     void *context;
 };
 
+/* The sockets go last: NNG would free one even while await_answer is still using it. */
 static void release(struct bus_client *client)
 {
     if (--client->references > 0) {
         return;
     }
     for (size_t i = 0; i < client->peer_count; i++) {
+        nng_close(client->peers[i].socket);
         free(client->peers[i].address);
     }
     free(client->peers);
+    free(client->peer_name);
     free(client);
 }
 
@@ -83,14 +95,26 @@ static void count_connection(nng_pipe pipe, nng_pipe_ev event, void *context)
 
 static void watch_peers(void *context);
 
-static bool add_peer(struct bus_client *client, const char *address, enum bus_role role,
-                     const char *name, struct error *err)
+static bool dial(const struct bus_client *client, struct peer *peer, struct error *err)
 {
     AUTO_TRANSPORT transport = {0};
-    if (!transport_to_dial(address, role, name, &transport, err)) {
+    if (!transport_to_dial(peer->address, client->peer_role, client->peer_name, &transport, err)) {
         return false;
     }
-    if (client->watch == NULL && (transport.tls != NULL || client->peer_count > 0)) {
+    int result = nng_dialer_create(&peer->dialer, peer->socket, transport.url);
+    if (result == 0 && transport.tls != NULL) {
+        bus_must(nng_dialer_set_ptr(peer->dialer, NNG_OPT_TLS_CONFIG, transport.tls));
+        bus_must(nng_dialer_set_bool(peer->dialer, NNG_OPT_TCP_KEEPALIVE, true));
+    }
+    if (result == 0) {
+        result = nng_dialer_start(peer->dialer, NNG_FLAG_NONBLOCK);
+    }
+    return result == 0 || transport_error(err, ERR_INVALID, "dial", peer->address, result);
+}
+
+static bool add_peer(struct bus_client *client, const char *address, struct error *err)
+{
+    if (client->watch == NULL && (bus_address_is_remote(address) || client->peer_count > 0)) {
         client->watch = timer_new(watch_peers, client);
     }
     struct peer *peer = &client->peers[client->peer_count++];
@@ -102,30 +126,24 @@ static bool add_peer(struct bus_client *client, const char *address, enum bus_ro
     bus_must(nng_socket_set_ms(peer->socket, NNG_OPT_RECONNMAXT, RECONNECT_MAX_MS));
     bus_must(nng_pipe_notify(peer->socket, NNG_PIPE_EV_ADD_PRE, count_connection, peer));
     bus_must(nng_pipe_notify(peer->socket, NNG_PIPE_EV_REM_POST, count_connection, peer));
-    nng_dialer dialer;
-    int result = nng_dialer_create(&dialer, peer->socket, transport.url);
-    if (result == 0 && transport.tls != NULL) {
-        bus_must(nng_dialer_set_ptr(dialer, NNG_OPT_TLS_CONFIG, transport.tls));
-        bus_must(nng_dialer_set_bool(dialer, NNG_OPT_TCP_KEEPALIVE, true));
-    }
-    if (result == 0) {
-        result = nng_dialer_start(dialer, NNG_FLAG_NONBLOCK);
-    }
-    return result == 0 || transport_error(err, ERR_INVALID, "dial", address, result);
+    return dial(client, peer, err);
 }
 
-static struct bus_client *client_new(size_t peer_capacity)
+static struct bus_client *client_new(size_t peer_capacity, enum bus_role role, const char *name)
 {
     struct bus_client *client = NEW(struct bus_client);
     client->peers = NEW_ARRAY(struct peer, peer_capacity);
+    client->peer_role = role;
+    client->peer_name = text_copy(name);
+    TAILQ_INIT(&client->calls);
     client->references = 1;
     return client;
 }
 
 struct bus_client *bus_client_open_node(const char *address, const char *name, struct error *err)
 {
-    struct bus_client *client = client_new(1);
-    if (!add_peer(client, address, BUS_WORKER, name, err)) {
+    struct bus_client *client = client_new(1, BUS_WORKER, name);
+    if (!add_peer(client, address, err)) {
         bus_client_close(TAKE(client));
     }
     return client;
@@ -141,10 +159,10 @@ struct bus_client *bus_client_open(const char *addresses, struct error *err)
         error_set(err, ERR_INVALID, "more than %d bus addresses are listed", PEERS_MAX);
         return NULL;
     }
-    struct bus_client *client = client_new(count);
+    struct bus_client *client = client_new(count, BUS_BROKER, bus_role_name(BUS_BROKER));
     AUTO_FREE char *list = text_copy(addresses);
     for (char *rest = list; rest != NULL;) {
-        if (!add_peer(client, strsep(&rest, ","), BUS_BROKER, bus_role_name(BUS_BROKER), err)) {
+        if (!add_peer(client, strsep(&rest, ","), err)) {
             bus_client_close(client);
             return NULL;
         }
@@ -157,8 +175,9 @@ void bus_client_close(struct bus_client *client)
     if (client == NULL) {
         return;
     }
-    for (size_t i = 0; i < client->peer_count; i++) {
-        nng_close(client->peers[i].socket);
+    struct pending_call *call = NULL;
+    TAILQ_FOREACH(call, &client->calls, link) {
+        nng_ctx_close(call->nng);
     }
     timer_free(TAKE(client->watch));
     release(client);
@@ -191,6 +210,7 @@ static void finish(struct pending_call *call, const void *reply)
         client->current = (client->current + 1) % client->peer_count;
     }
     client->peers[call->peer].waiting_calls--;
+    TAILQ_REMOVE(&client->calls, call, link);
     nng_ctx_close(call->nng);
     bus_aio_free(&call->aio);
     call->done(call->context, reply, reply == NULL ? &call->err : NULL);
@@ -256,6 +276,7 @@ static void call_peer(struct bus_client *client, size_t peer, const char *reques
     pending->done = done;
     pending->context = context;
     client->references++;
+    TAILQ_INSERT_TAIL(&client->calls, pending, link);
     client->peers[peer].waiting_calls++;
     bus_aio_init(&pending->aio, on_unsent, pending);
     pending->aio.follow_up = await_answer;
@@ -304,6 +325,20 @@ static void on_probed(void *context, const void *reply, const struct error *err)
     }
 }
 
+static void dial_again_if_late(const struct bus_client *client, struct peer *peer)
+{
+    peer->away_ms = atomic_load(&peer->connections) > 0 ? 0 : peer->away_ms + WATCH_INTERVAL_MS;
+    if (peer->away_ms < DIAL_TIMEOUT_MS) {
+        return;
+    }
+    peer->away_ms = 0;
+    nng_dialer_close(peer->dialer);
+    struct error err;
+    if (!dial(client, peer, &err)) {
+        log_warn("%s", err.message);
+    }
+}
+
 static void watch_peers(void *context)
 {
     struct bus_client *client = context;
@@ -317,6 +352,7 @@ static void watch_peers(void *context)
             call_peer(client, i, NULL, CALL_PROBE, NULL, PROBE_TIMEOUT_MS, on_probed, peer);
         }
         peer->heard &= peer->probing;
+        dial_again_if_late(client, peer);
     }
     if (!client->watching) {
         timer_stop(client->watch);

@@ -8,6 +8,7 @@
 #include "common/core/memory.h"
 #include "common/core/text.h"
 #include "common/host/settings.h"
+#include "mends.h"
 
 static bool use_local_socket(const char *address, struct transport *transport, struct error *err)
 {
@@ -56,6 +57,7 @@ bool bus_address_is_remote(const char *address)
 bool transport_to_dial(const char *address, enum bus_role role, const char *name,
                        struct transport *transport, struct error *err)
 {
+    bus_mend_nng();
     if (!bus_address_is_remote(address)) {
         return use_local_socket(address, transport, err);
     }
@@ -69,6 +71,7 @@ bool transport_to_dial(const char *address, enum bus_role role, const char *name
 bool transport_to_listen(const char *address, enum bus_role role, struct transport *transport,
                          struct error *err)
 {
+    bus_mend_nng();
     return bus_address_is_remote(address)
                ? use_tls(address, NNG_TLS_MODE_SERVER, role, transport, err)
                : use_local_socket(address, transport, err);

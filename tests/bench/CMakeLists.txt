@@ -17,7 +17,7 @@ add_executable(raw-guest raw_guest.c)
 target_link_libraries(raw-guest PRIVATE warren_flags -static)
 
 add_executable(fake-workers fake_workers.c)
-target_link_libraries(fake-workers PRIVATE common)
+target_link_libraries(fake-workers PRIVATE common_bus)
 
 set_target_properties(fake-workers first-answer first-bind first-command plain-spawn raw-guest
   PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bench)

@@ -1,7 +1,7 @@
 # Programs that the system tests run.
 
 add_executable(worker-probe worker_probe.c)
-target_link_libraries(worker-probe PRIVATE common)
+target_link_libraries(worker-probe PRIVATE common_bus)
 set_target_properties(worker-probe PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/system)
 
 add_executable(firecracker-probe firecracker_probe.c)

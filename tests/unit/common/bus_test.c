@@ -1,7 +1,10 @@
 /* Real sockets, in a folder of the test's own. */
 #include "unit.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -12,6 +15,12 @@
 #include "common/core/text.h"
 #include "common/host/file.h"
 #include "common/stream/mux.h"
+
+enum {
+    CLOSES = 1000,
+    CALLS_AT_ONCE = 24,
+    HASTY_CALLERS = 50,
+};
 
 struct result {
     bool done;
@@ -107,6 +116,57 @@ static void a_call_to_nobody_is_known_not_to_have_run(void **state)
     assert_contains(err.message, "nowhere");
 }
 
+static int open_descriptors(void)
+{
+    int count = 0;
+    for (int fd = 0; fd < 4 * CLOSES; fd++) {
+        count += fcntl(fd, F_GETFD) >= 0;
+    }
+    return count;
+}
+
+/* Left to itself, NNG deadlocks within a few dozen of these: see common/bus/mends.c. */
+static void closing_amid_messages_ends_every_call_and_connection(void **state)
+{
+    int descriptors_before = open_descriptors();
+    for (int round = 0; round < CLOSES; round++) {
+        struct error err;
+        struct bus_client *client = bus_client_open("ipc://leader", &err);
+        call(client, CALL_PAUSE, "connects", 60000);
+        struct result results[CALLS_AT_ONCE] = {0};
+        for (size_t i = 0; i < CALLS_AT_ONCE; i++) {
+            bus_call(client, CALL_PAUSE, &(struct sandbox_order){.sandbox_id = "x"}, 60000,
+                     on_status, &results[i]);
+        }
+        await(&results[round % CALLS_AT_ONCE]);
+        bus_client_close(client);
+        for (size_t i = 0; i < CALLS_AT_ONCE; i++) {
+            await(&results[i]);
+            assert_true(text_equal(results[i].id, "x") || results[i].err.code == ERR_DISCONNECTED);
+        }
+    }
+    /* The server frees its ends on a thread of NNG's. */
+    for (int look = 0; look < 60000 && open_descriptors() > descriptors_before; look++) {
+        uv_run(uv_default_loop(), UV_RUN_NOWAIT);
+        uv_sleep(1);
+    }
+    assert_in_range(open_descriptors(), 0, descriptors_before);
+}
+
+static void callers_that_leave_before_the_greeting_do_not_stop_the_server(void **state)
+{
+    const struct sockaddr_un address = {AF_UNIX, "leader"};
+    for (int round = 0; round < HASTY_CALLERS; round++) {
+        int caller = socket(AF_UNIX, SOCK_STREAM, 0);
+        assert_int_equal(connect(caller, (const struct sockaddr *)&address, sizeof(address)), 0);
+        close(caller);
+    }
+    struct error err;
+    struct bus_client *client = bus_client_open("ipc://leader", &err);
+    assert_string_equal(call(client, CALL_PAUSE, "served", 60000).id, "served");
+    bus_client_close(client);
+}
+
 static void close_mux(void *context, const struct error *err)
 {
     mux_close(TAKE(*(struct mux **)context), err);
@@ -157,6 +217,8 @@ int main(void)
         cmocka_unit_test(a_slow_call_delays_no_other_and_is_never_resent),
         cmocka_unit_test(a_client_finds_the_leader),
         cmocka_unit_test(a_call_to_nobody_is_known_not_to_have_run),
+        cmocka_unit_test(closing_amid_messages_ends_every_call_and_connection),
+        cmocka_unit_test(callers_that_leave_before_the_greeting_do_not_stop_the_server),
         cmocka_unit_test(a_link_carries_streams_or_says_why_not),
     };
     signal(SIGPIPE, SIG_IGN);
