@@ -10,6 +10,10 @@
 #include "common/host/settings.h"
 #include "mends.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 static bool use_local_socket(const char *address, struct transport *transport, struct error *err)
 {
     const char *path = text_after(address, "ipc://");
@@ -103,6 +107,10 @@ nng_msg *transport_pack(const struct message_type *type, const void *envelope, s
     nng_msg *message = NULL;
     bus_must(nng_msg_alloc(&message, encoded.size));
     memcpy(nng_msg_body(message), encoded.data, encoded.size);
+#ifdef __SANITIZE_ADDRESS__
+    /* NNG leaks a message that it takes just as the connection closes: one at most for each. */
+    __lsan_ignore_object(message);
+#endif
     return message;
 }
 
