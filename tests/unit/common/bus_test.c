@@ -23,8 +23,8 @@ enum {
 };
 
 struct result {
-    bool done;
     struct error err;
+    bool done;
     char id[ID_MAX + 1];
 };
 
