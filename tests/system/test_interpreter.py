@@ -195,7 +195,7 @@ def test_a_template_built_on_it_keeps_the_interpreter(cluster, api):
     layers = list(cluster.data_dir.glob("workers/*/templates/" + "?" * 64))
     assert layers and all(sha256(path.read_bytes()).endswith(path.name) for path in layers)
 
-    hasty, _ = follow(api, submit(api, "hasty", template="lab", ready_timeout="1ms"))
+    hasty, _ = follow(api, submit(api, "hasty", template="lab", ready_timeout="0.001s"))
     assert "did not pass in" in hasty["error"]["message"]
 
 
