@@ -1,6 +1,7 @@
 """The code interpreter, through the native API, the CLI and MCP."""
 
 import base64
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -53,6 +54,17 @@ while not os.path.exists("go"):
         assert events.until("stdout")[-1].data["text"] == "waiting\n"
         box.sh("touch go")
         assert events.until("end")[-1].data["status"] == "succeeded"
+
+
+@pytest.mark.slow
+def test_a_reader_that_falls_behind_gets_every_result(box):
+    count, size = 48, 1 << 19  # more than the buffers on the way hold
+    code = f"for _ in range({count}): display({{'text/html': 'x' * {size}}}, raw=True)"
+    with box.api.events(f"{box.path}/code", {"code": code, "timeout": "100s"}) as events:
+        time.sleep(20)  # several of the interpreter's keep-alives fall due meanwhile
+        *results, end = events.until("end")
+    assert end.data["status"] == "succeeded"
+    assert [len(result.data["html"]) for result in results] == [size] * count
 
 
 @pytest.mark.parametrize(

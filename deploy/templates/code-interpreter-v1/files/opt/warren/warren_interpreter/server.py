@@ -65,6 +65,10 @@ def check_env(env: dict[str, object]) -> None:
 class Execute(Handler):
     _cell: Cell | None = None
 
+    def initialize(self) -> None:
+        # Tornado never finishes a flush that another one overtakes.
+        self._writing = asyncio.Lock()
+
     async def post(self) -> None:
         # The port may be public. The gateway passes this header on from no client, and adds it for
         # those who may run commands.
@@ -99,7 +103,9 @@ class Execute(Handler):
 
     async def _emit(self, event: Event) -> None:
         assert self._cell is not None
-        if not self._cell.abandoned.is_set():
+        async with self._writing:
+            if self._cell.abandoned.is_set():
+                return
             # Half of a surrogate pair is no text to most parsers.
             self.write(f"{json.dumps(event, ensure_ascii=False)}\n".encode(errors="replace"))
             with contextlib.suppress(StreamClosedError):
@@ -108,8 +114,7 @@ class Execute(Handler):
     async def _keep_alive(self) -> None:
         while True:
             await asyncio.sleep(KEEP_ALIVE_SECONDS)
-            self.write(b'{"type":"keepalive"}\n')
-            self.flush()
+            await self._emit({"type": "keepalive"})
 
 
 class ContextList(Handler):
