@@ -1,5 +1,5 @@
 /* Every event only asks for a review. A review looks at all pools afresh, and in order of urgency
- * serves requests, starts VMs for them, gives back room, and refills. */
+ * serves requests, starts VMs for them, and refills. Room is given back just after it. */
 #include <inttypes.h>
 #include <sys/param.h>
 
@@ -25,6 +25,7 @@ static struct {
     struct pool *standard; /* of the default shape */
     uint64_t last_activity_ms;
     struct task review;
+    struct task trim;
     struct timer *next_review;
     void (*on_change)(void);
     bool was_ready;
@@ -98,6 +99,15 @@ static void give_back_room(struct pool *pool)
     while (pool_surplus(pool) > (int64_t)pool->target ||
            (pool_surplus(pool) > 0 && !capacity_holds(&capacity, count_all().borrowed))) {
         pool_evict(pool);
+    }
+}
+
+/* A task of its own, behind those that are queued: a new sandbox has its room at once, but asks for
+ * its VM in a task, and would otherwise cost the very spare that it is about to take. */
+static void trim(void *context)
+{
+    MAP_FOREACH(struct pool, pool, &pools.by_shape) {
+        give_back_room(pool);
     }
 }
 
@@ -185,9 +195,8 @@ static void review(void *context)
         pool_serve(pool);
         start_for_requests(pool);
     }
-    MAP_FOREACH(struct pool, pool, &pools.by_shape) {
-        give_back_room(pool);
-    }
+    task_cancel(&pools.trim);
+    task_defer(&pools.trim, trim, NULL);
     uint64_t now = clock_steady_ms();
     uint64_t soonest = REVIEW_INTERVAL_MS;
     MAP_FOREACH(struct pool, pool, &pools.by_shape) {
