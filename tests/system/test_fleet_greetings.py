@@ -2,24 +2,15 @@
 
 import os
 import socket
-import ssl
-from contextlib import suppress
 
 import pytest
 
 from harness import wait_until
 from harness.fleet import HUB
 from harness.waiting import DEADLINE_SECONDS
+from test_egress_daemon import client_hello
 
 GATEWAY_PORT, WORKER_PORT, ORDER_PORT = 7100, 7200, 7300
-
-
-def client_hello():
-    outgoing = ssl.MemoryBIO()
-    tls = ssl.create_default_context().wrap_bio(ssl.MemoryBIO(), outgoing, server_hostname="peer")
-    with suppress(ssl.SSLWantReadError):
-        tls.do_handshake()
-    return outgoing.read()
 
 
 def test_abandoned_handshakes_stop_no_listener_and_leak_nothing(make_fleet):
@@ -30,7 +21,7 @@ def test_abandoned_handshakes_stop_no_listener_and_leak_nothing(make_fleet):
         pids = (fleet.processes[name].pid for name in ("broker-1", "host-1"))
         return sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
 
-    before, hello, strangers = descriptors(), client_hello(), 40
+    before, hello, strangers = descriptors(), client_hello("peer"), 40
     for address in (HUB, GATEWAY_PORT), (HUB, WORKER_PORT), (fleet.address("host-1"), ORDER_PORT):
         for turn in range(strangers):
             with socket.create_connection(address) as stranger:
