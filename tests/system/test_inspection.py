@@ -42,6 +42,15 @@ def test_two_connections_of_guests_never_share_one_to_an_origin(world):
 
 
 @pytest.mark.parametrize(("guest_version", "host"), MIXES)
+def test_a_long_head_crosses_intact_however_it_is_cut(world, guest_version, host):
+    cookie = "a=" + "x" * 60_000
+    for _ in range(10):  # TCP cuts it most often on a new connection
+        with world.client(host, guest_version) as client:
+            assert client.get("/", headers={"cookie": cookie}).status_code == 200
+    assert [request.headers["cookie"] for request in world.requests(host)] == [cookie] * 10
+
+
+@pytest.mark.parametrize(("guest_version", "host"), MIXES)
 def test_large_bodies_cross_intact(world, guest_version, host):
     body = BLOCK * 64
     with world.client(host, guest_version) as client:

@@ -16,6 +16,9 @@ import h11
 
 Fields = Iterable[tuple[str, str]]
 READ_SIZE = 1 << 18
+# Above any that Warren passes on. h11's own 16 KiB holds only for a head that arrives in pieces,
+# so a longer one would be served or refused by chance.
+HEAD_SIZE_MAX = 1 << 20
 
 
 class Exchange:
@@ -181,7 +184,7 @@ class WebOrigin:
     async def _serve_http1(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
     ) -> None:
-        codec = h11.Connection(h11.SERVER)
+        codec = h11.Connection(h11.SERVER, max_incomplete_event_size=HEAD_SIZE_MAX)
         while isinstance(head := await _next_event(codec, reader), h11.Request):
             fields = [(name.decode(), value.decode()) for name, value in head.headers]
             exchange = _Http1Exchange(head.method.decode(), head.target.decode(), fields, writer)
