@@ -107,6 +107,9 @@ static bool set_up(const struct arguments *arguments, struct error *err)
     const char *host =
         flag_given(arguments, "address") ? flag_value(arguments, "address") : default_address;
     size_t count = arguments->operand_count - 1;
+    if (count > MAPPINGS_MAX) {
+        return error_set(err, ERR_INVALID, "one command forwards at most %d ports", MAPPINGS_MAX);
+    }
     for (size_t i = 0; i < count; i++) {
         if (!value_port_mapping(arguments->operands[i + 1], &forwarder.listeners[i].ports, err)) {
             return false;
@@ -159,6 +162,6 @@ const struct command_definition port_forward_command = {
                "  warren port-forward box :5432      from any free local port",
     .syntax = {{forward_flags}},
     .operands_min = 2,
-    .operands_max = 1 + MAPPINGS_MAX,
+    .operands_max = ANY_NUMBER,
     .run = forward_ports,
 };
