@@ -34,6 +34,7 @@ nghttp2_session *http2_framer_new(const struct connection *connection,
     nghttp2_session_callbacks_set_on_invalid_header_callback(table, on_invalid_header);
     nghttp2_session_callbacks_set_on_data_chunk_recv_callback(table, callbacks->on_data);
     nghttp2_session_callbacks_set_on_frame_recv_callback(table, callbacks->on_frame);
+    nghttp2_session_callbacks_set_on_frame_send_callback(table, callbacks->on_frame_sent);
     nghttp2_session_callbacks_set_on_frame_not_send_callback(table, callbacks->on_frame_not_sent);
     nghttp2_session_callbacks_set_on_stream_close_callback(table, callbacks->on_stream_closed);
     nghttp2_option_set_no_auto_window_update(options, 1);

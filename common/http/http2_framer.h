@@ -14,6 +14,7 @@ struct http2_callbacks {
     nghttp2_on_header_callback on_header;
     nghttp2_on_data_chunk_recv_callback on_data;
     nghttp2_on_frame_recv_callback on_frame;
+    nghttp2_on_frame_send_callback on_frame_sent;
     nghttp2_on_frame_not_send_callback on_frame_not_sent;
     nghttp2_on_stream_close_callback on_stream_closed;
 };

@@ -23,6 +23,8 @@ struct stream {
     struct buffer unsent;
     bool request_ended;
     size_t fields_size; /* of the headers and trailers so far */
+    bool head_too_large;
+    bool was_reset_by_us;
 };
 
 struct http2_upstream {
@@ -32,6 +34,7 @@ struct http2_upstream {
     TAILQ_HEAD(, stream) streams;
     size_t cancelled_count; /* of those streams */
     bool has_served;
+    uint32_t complaint; /* the error with which our end gave the connection up, if it did */
 };
 
 /* NULL if the stream is gone, or its call is. */
@@ -53,6 +56,7 @@ static int on_header(nghttp2_session *framer, const nghttp2_frame *frame, const 
     struct header_list *fields = call->has_head ? &call->trailers : &call->head.headers;
     stream->fields_size += name_size + value_size + HTTP2_HEADER_OVERHEAD;
     if (stream->fields_size > HTTP_HEAD_SIZE_MAX || fields->count == HTTP_HEADER_COUNT_MAX) {
+        stream->head_too_large = true;
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
     }
     if (!http2_is_named(BYTES_OF(name, name_size), ":status")) {
@@ -114,6 +118,46 @@ static int on_data(nghttp2_session *framer, uint8_t flags, int32_t id, const uin
     return 0;
 }
 
+/* nghttp2 answers a server's mistakes by itself, and only what it sends tells us of them. */
+static int on_frame_sent(nghttp2_session *framer, const nghttp2_frame *frame, void *session)
+{
+    struct http2_upstream *http = session;
+    struct stream *stream = wanted_stream(framer, frame->hd.stream_id);
+    if (frame->hd.type == NGHTTP2_GOAWAY) {
+        http->complaint = frame->goaway.error_code;
+    } else if (frame->hd.type == NGHTTP2_RST_STREAM && stream != NULL) {
+        stream->was_reset_by_us = true;
+    }
+    return 0;
+}
+
+static void explain_stream_end(const struct stream *stream, uint32_t code, struct error *err)
+{
+    if (stream->head_too_large) {
+        error_set(err, ERR_UPSTREAM, "the response's head is over %d bytes or %d headers",
+                  HTTP_HEAD_SIZE_MAX, HTTP_HEADER_COUNT_MAX);
+    } else if (stream->was_reset_by_us) {
+        error_set(err, ERR_UPSTREAM, "the response is not valid HTTP/2");
+    } else {
+        error_set(err, ERR_UPSTREAM, "the HTTP/2 stream was reset with %s",
+                  nghttp2_http2_strerror(code));
+    }
+}
+
+static void explain_connection_end(const struct http2_upstream *http, struct error *err)
+{
+    if (http->complaint == NGHTTP2_COMPRESSION_ERROR) {
+        /* nghttp2 does not tell the two apart, and has the same limit for one header. */
+        error_set(err, ERR_UPSTREAM, "a response's header is over %d bytes, or badly compressed",
+                  HTTP_HEAD_SIZE_MAX);
+    } else if (http->complaint != NGHTTP2_NO_ERROR) {
+        error_set(err, ERR_UPSTREAM, "what the server sent is not valid HTTP/2: %s",
+                  nghttp2_http2_strerror(http->complaint));
+    } else {
+        error_set(err, ERR_UPSTREAM, "the HTTP/2 connection to the server ended too soon");
+    }
+}
+
 static void remove_stream(struct stream *stream, const struct error *err)
 {
     if (stream->call != NULL) {
@@ -137,8 +181,7 @@ static int on_stream_closed(nghttp2_session *framer, int32_t id, uint32_t code, 
         stream->call->was_refused = code == NGHTTP2_REFUSED_STREAM;
     }
     struct error err;
-    error_set(&err, ERR_UPSTREAM, "the HTTP/2 stream was reset with %s",
-              nghttp2_http2_strerror(code));
+    explain_stream_end(stream, code, &err);
     nghttp2_session_set_stream_user_data(framer, id, NULL);
     remove_stream(stream, &err);
     if (TAILQ_EMPTY(&http->streams)) {
@@ -282,7 +325,7 @@ static void on_closed(void *session)
 {
     struct http2_upstream *http = session;
     struct error err;
-    error_set(&err, ERR_UPSTREAM, "the HTTP/2 connection to the server ended too soon");
+    explain_connection_end(http, &err);
     http2_receive_frames(http->framer, http->connection); /* what came before a reset */
     struct stream *stream;
     TAILQ_FOREACH_SAFE(stream, &http->streams, link, next) {
@@ -300,6 +343,7 @@ void upstream_speak_http2(struct http_upstream *upstream)
         .on_header = on_header,
         .on_data = on_data,
         .on_frame = on_frame,
+        .on_frame_sent = on_frame_sent,
         .on_stream_closed = on_stream_closed,
     };
     static const nghttp2_settings_entry settings[] = {

@@ -52,6 +52,14 @@ async def too_large(exchange):
         exchange.writer.transport.abort()
 
 
+async def status(exchange):
+    await exchange.answer(b"", int(exchange.query))
+
+
+async def padded(exchange):
+    await exchange.answer(b"", headers=[("x-padding", "x" * int(exchange.query))])
+
+
 async def never(exchange):
     await asyncio.Event().wait()
 
@@ -145,7 +153,7 @@ ANSWERS = {
     answer.__name__: answer
     for answer in (
         *(redirect, download, digest, too_large, never, late, events, prompt, broken, raw),
-        *(first_only, echo, encoded, ranged, websocket),
+        *(status, padded, first_only, echo, encoded, ranged, websocket),
     )
 }
 

@@ -155,6 +155,12 @@ def test_only_a_harmless_request_is_repeated_on_a_connection_that_was_closing(wo
         ("one.test", "/raw?", "without an answer"),
         ("one.test", "/raw?" + quote("SSH-2.0\r\n\r\n"), "not valid HTTP"),
         ("one.test", "/raw?" + quote("HTTP/1.1 101 \r\nupgrade: h2c\r\n\r\n"), "unasked"),
+        ("one.test", "/padded?66000", "head is over 65536 bytes"),
+        ("two.test", "/padded?66000", "head is over 65536 bytes"),
+        ("two.test", "/padded?80000", "header is over 65536 bytes"),  # even when compressed
+        ("two.test", "/status?999", "not valid HTTP/2"),
+        ("two.test", "/status?20", "not valid HTTP/2"),
+        ("two.test", "/raw?" + quote("\0" * 9), "not valid HTTP/2: PROTOCOL_ERROR"),
     ],
 )
 def test_a_failing_origin_gives_a_502_with_the_cause(world, host, path, cause):
@@ -164,7 +170,7 @@ def test_a_failing_origin_gives_a_502_with_the_cause(world, host, path, cause):
     assert (answer.status_code, answer.headers["x-warren-egress"]) == (502, "failed")
     assert cause in answer.text
     assert cause in world.entry(status=502)["reason"]
-    assert host in ("one.test", "closed.test") or not world.requests(host)
+    assert host in ("one.test", "two.test", "closed.test") or not world.requests(host)
 
 
 @pytest.mark.parametrize(
