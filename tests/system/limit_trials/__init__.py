@@ -5,6 +5,7 @@ from . import (  # noqa: F401
     commands,
     e2b,
     files,
+    forwarding,
     gateway,
     hosts,
     jobs,

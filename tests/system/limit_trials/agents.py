@@ -8,6 +8,7 @@ from .table import MIB, assert_refusal, edge, elsewhere, names_limit, tried, unt
 
 INTERPRETER = "api-gateway/interpreter"
 MCP = "api-gateway/mcp"
+IN_GUEST = "deploy/templates/code-interpreter-v1/files/opt/warren/warren_interpreter"
 PNG_START = r"\211PNG\r\n\032\n"
 
 
@@ -51,10 +52,44 @@ def results_size(rig, limit):
     assert (len(answer["results"]), answer["results_dropped"]) == (8, 4)
 
 
+@tried(
+    "A plain dict or list that a result also gives as `json`",
+    f"{IN_GUEST}/kernel.py:JSON_BYTES_MAX",
+    slow=True,
+)
+def json_form(rig, limit):
+    run, within = cells(rig), limit - len('[""]')
+
+    def result(size):
+        return run(f"['x' * {size}]").expect(200)["results"][0]
+
+    assert result(within)["json"] == ["x" * within]
+    for size in (within + 1, 10 * limit):
+        forms = result(size)
+        assert "json" not in forms and len(forms["text"]) > size
+
+
+@tried(
+    "Cells of a DataFrame that a result also gives as `data`",
+    f"{IN_GUEST}/kernel.py:TABLE_CELLS_MAX",
+    slow=True,
+)
+def table_form(rig, limit):
+    run = cells(rig)
+
+    def result(count):
+        code = f"import pandas\npandas.DataFrame({{'n': range({count})}})"
+        return run(code).expect(200)["results"][0]
+
+    assert result(limit)["data"] == {"n": list(range(limit))}
+    for count in (limit + 1, 100 * limit):
+        forms = result(count)
+        assert "data" not in forms and f"{count} rows" in forms["html"]
+
+
 untried(
     "A sandbox's contexts",
-    "deploy/templates/code-interpreter-v1/files/opt/warren/warren_interpreter/contexts.py"
-    ":CONTEXTS_MAX",
+    f"{IN_GUEST}/contexts.py:CONTEXTS_MAX",
     "so many interpreters need gigabytes, and many minutes under emulation",
 )
 

@@ -1,7 +1,12 @@
 """The calls that only E2B's surface has."""
 
 import base64
+import os
+import select
+import signal
 import uuid
+from contextlib import closing
+from urllib.parse import quote
 
 from harness import wait_until
 from native import Socket, make_command
@@ -90,3 +95,29 @@ untried(
     f"{E2B}/signers.c:SIGNERS_MAX",
     "no test machine holds so many sandboxes",
 )
+untried(
+    "Tokens that they try in a second",
+    f"{E2B}/signers.c:TRIALS_PER_SECOND_MAX",
+    "it takes thousands of sandboxes",
+)
+
+
+@tried("Such searches that wait, in a gateway", f"{E2B}/signers.c:SEARCHES_MAX", slow=True)
+def searches(rig, limit):
+    cluster, beyond = rig.start(), 100
+    signature = quote("v1_" + base64.b64encode(bytes(32)).decode().rstrip("="))
+
+    def search():
+        path = f"/files?path=/etc/passwd&signature={signature}"
+        sent = cluster.api.send("GET", path, headers={"Authorization": None})
+        return rig.cleanup.enter_context(closing(sent))
+
+    os.kill(cluster.pid("redis"), signal.SIGSTOP)  # each search waits for its list of sandboxes
+    try:
+        sent = [search() for _ in range(limit + beyond)]
+        sockets = [each.sock for each in sent]
+        wait_until(lambda: len(select.select(sockets, [], [], 0)[0]) >= beyond)
+    finally:
+        os.kill(cluster.pid("redis"), signal.SIGCONT)
+    statuses = [each.getresponse().status for each in sent]
+    assert (statuses.count(401), statuses.count(429)) == (limit, beyond)

@@ -139,7 +139,7 @@ def discarded(rig, limit):
 
 
 elsewhere(
-    "HTTP/2 streams on a connection",
+    "HTTP/2 streams on a connection, a guest's too",
     "common/http/http2.c:STREAMS_MAX",
     "system/test_http2.py::test_bounds_the_streams",
 )

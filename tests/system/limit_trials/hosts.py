@@ -106,3 +106,13 @@ elsewhere(
     "system/test_full_disk.py::test_nothing_is_lost_and_deleting_works",
 )
 untried("A cluster's hosts", "NODES_MAX", "no test machine holds so many workers")
+elsewhere(
+    "Series of one metric",
+    "common/metrics/metrics.h:METRIC_SERIES_MAX",
+    "unit/metrics/text_test.c::series_past_the_limit_share_one",
+)
+elsewhere(
+    "Addresses in a gateway's `--brokers`",
+    "common/bus/client.c:PEERS_MAX",
+    "unit/common/bus_test.c::the_list_of_addresses_is_limited",
+)

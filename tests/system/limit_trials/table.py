@@ -70,10 +70,11 @@ def constant(path, name):
     found = re.search(rf"^(?:\s*{name} =|#define {name}) ([^,/\n]+)", text, re.M)
     assert found, f"{path} has no {name}"
     product = 1
-    for term in re.sub(r"\(\w+_t\)|[()]", "", found[1]).split("*"):
+    terms, _, shift = re.sub(r'\(\w+_t\)|[()"]', "", found[1]).partition("<<")
+    for term in terms.split("*"):
         term = term.strip()
         product *= int(term) if term[0].isdigit() else constant(path, term)
-    return product
+    return product << int(shift or 0)
 
 
 def default_of(flag):

@@ -1,7 +1,7 @@
 """Templates and their builds."""
 
 from harness import wait_until
-from template_tools import build, follow, new_tenant, submit
+from template_tools import await_output, build, follow, new_tenant, submit
 
 from .rig import padded
 from .table import KIB, SETTING, assert_refusal, edge, elsewhere, tried, untried
@@ -130,7 +130,31 @@ elsewhere(
     "system/test_templates.py::test_a_failure_names_its_line_and_ends_a_full_log",
 )
 
-ENDLESS = "FROM template://base\nRUN sleep 1000"
+elsewhere(
+    "Lines of that output that wait for the broker",
+    "workers/builds/log.c:WAITING_LINES_MAX",
+    "unit/worker/build_log_test.c::a_flood_that_nobody_reads_keeps_its_end",
+)
+elsewhere(
+    "A host's cache of templates' layers",
+    SETTING,
+    "system/test_template_steps.py"
+    "::test_the_cache_of_layers_is_bounded_and_a_damaged_layer_is_not_run",
+)
+
+ENDLESS = "FROM template://base\nRUN echo begun; sleep 1000"
+
+
+@tried("Attempts at a build that is interrupted", "broker/templates/runs.c:ATTEMPTS_MAX", slow=True)
+def attempts(rig, limit):
+    cluster = rig.start()
+    build_id, line = submit(cluster.api, "a", dockerfile=ENDLESS), 0
+    for _ in range(limit):
+        line = await_output(cluster.api, build_id, "begun", after=line)
+        cluster.kill("worker-1")
+    ended, _ = follow(cluster.api, build_id)
+    assert (ended["state"], ended["attempts"]) == ("failed", limit)
+    assert f"failed {limit} times" in ended["error"]["message"]
 
 
 @tried("A build, with its wait", SETTING, slow=True)
@@ -141,15 +165,24 @@ def build_time(rig, limit):
     assert "after 2 seconds" in ended["error"]["message"], ended
 
 
+def assert_builds_take_turns(api):
+    first = submit(api, "a", dockerfile=ENDLESS)
+    second = submit(api, "b", dockerfile=ENDLESS)
+    await_output(api, first, "begun")
+    assert api.get(f"/v1/builds/{second}").json["state"] == "queued"
+    api.post(f"/v1/builds/{first}:cancel").expect(200)
+    await_output(api, second, "begun")
+    api.post(f"/v1/builds/{second}:cancel").expect(200)
+
+
 @tried("A tenant's running builds", SETTING, slow=True)
 def running_builds(rig, limit):
-    api = rig.start("--tenant-builds=1").api
-    first, second = (f"/v1/builds/{submit(api, name, dockerfile=ENDLESS)}" for name in "ab")
-    wait_until(lambda: api.get(first).json["state"] == "running")
-    assert api.get(second).json["state"] == "queued"
-    api.post(f"{first}:cancel").expect(200)
-    wait_until(lambda: api.get(second).json["state"] == "running")
-    api.post(f"{second}:cancel").expect(200)
+    assert_builds_take_turns(rig.start("--tenant-builds=1").api)
+
+
+@tried("A host's running builds", SETTING, slow=True)
+def hosts_builds(rig, limit):
+    assert_builds_take_turns(rig.start("--max-builds=1").api)
 
 
 elsewhere(

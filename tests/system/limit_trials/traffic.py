@@ -4,11 +4,12 @@ import time
 from contextlib import suppress
 
 from harness import wait_until
-from inspection_world import read_until
+from inspection_world import read_to_end, read_until
 
 from .table import KIB, SECOND, SETTING, elsewhere, tried, untried
 
 EGRESS = "workers/egress"
+UPSTREAM = "common/http/upstream.c"
 SHARES = "system/test_egress_shares.py"
 
 for row in (
@@ -23,6 +24,11 @@ untried(
     "Names being resolved at once",
     f"{EGRESS}/resolver.c:QUERIES_PER_SANDBOX_MAX",
     "a query is given up after 2 s, so whether so many overlap depends on the machine's speed",
+)
+untried(
+    "New connections and lookups in a second, in bursts of as many",
+    "workers/netns/rules.c:NEW_FLOWS_PER_SECOND",
+    "whether an emulated guest opens them that fast depends on the machine's speed",
 )
 untried(
     "Time to reach an origin, or 4 s while it has other addresses",
@@ -61,6 +67,52 @@ def opening(rig, limit):
     assert status(limit - KIB) == 431  # it is recognised, and is then too large a head
     assert [status(limit), status(10 * limit)] == [0, 0]
     assert len(world.requests("plain.test")) == 1
+
+
+@tried(
+    "The head of an inspected request or its answer, of up to 256 headers",
+    "common/http/headers.h:HTTP_HEAD_SIZE_MAX",
+    slow=True,
+)
+def heads(rig, limit):
+    def status(host, asked=0, answered=0):
+        with world.tls(host) as connection:
+            head = f"GET /padded?{answered} HTTP/1.1\r\nHost: {host}\r\nA: {'x' * asked}\r\n\r\n"
+            connection.sendall(head.encode())
+            return int(read_until(connection, b"\r\n").split()[1])
+
+    # The origin's compression of headers takes the square of their size in time.
+    world, sizes = rig.world, (limit - KIB, limit + 1, 3 * limit)
+    for host in ("one.test", "two.test"):
+        assert [status(host, asked=size) for size in sizes] == [200, 431, 431]
+        assert [status(host, answered=size) for size in sizes] == [200, 502, 502]
+
+
+@tried("Time for an inspected origin's TLS handshake", f"{UPSTREAM}:HANDSHAKE_TIMEOUT_MS", True)
+def handshake_time(rig, limit):
+    world = rig.world
+    world.internet.serve(world.internet.host("mute.test"), 443, read_to_end)
+    began = time.monotonic()
+    with world.client("mute.test") as client:
+        answer = client.get("/")
+    assert time.monotonic() - began > limit / SECOND - 1
+    assert answer.status_code == 502 and "handshake" in answer.text
+
+
+@tried("An unused connection to an inspected origin", f"{UPSTREAM}:IDLE_TIMEOUT_MS", slow=True)
+def origin_idle_time(rig, limit):
+    world = rig.world
+    with world.tls("one.test") as connection:
+
+        def origins_end():
+            connection.sendall(b"GET / HTTP/1.1\r\nHost: one.test\r\n\r\n")
+            assert b" 200 " in read_until(connection, b"hello from one.test")
+            return world.requests("one.test")[-1].writer
+
+        began, first = time.monotonic(), origins_end()
+        wait_until(first.is_closing, "the origin's connection to be closed")
+        assert time.monotonic() - began > limit / SECOND - 1
+        assert origins_end() is not first
 
 
 elsewhere(

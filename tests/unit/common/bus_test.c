@@ -102,6 +102,25 @@ static void a_client_finds_the_leader(void **state)
     bus_client_close(client);
 }
 
+static void the_list_of_addresses_is_limited(void **state)
+{
+    AUTO_BUFFER addresses = {0};
+    buffer_append(&addresses, bytes_of_text("ipc://leader"));
+    for (int count = 2; count <= 1000; count++) {
+        buffer_append(&addresses, bytes_of_text(",ipc://leader"));
+        AUTO_FREE char *list = text_format("%.*s", (int)addresses.size, addresses.data);
+        struct error err;
+        struct bus_client *client = bus_client_open(list, &err);
+        if (count <= 16) {
+            assert_string_equal(call(client, CALL_PAUSE, "heard", 60000).id, "heard");
+            bus_client_close(client);
+        } else {
+            assert_null(client);
+            assert_contains(err.message, "more than 16 bus addresses");
+        }
+    }
+}
+
 static void a_call_to_nobody_is_known_not_to_have_run(void **state)
 {
     struct error err;
@@ -216,6 +235,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_slow_call_delays_no_other_and_is_never_resent),
         cmocka_unit_test(a_client_finds_the_leader),
+        cmocka_unit_test(the_list_of_addresses_is_limited),
         cmocka_unit_test(a_call_to_nobody_is_known_not_to_have_run),
         cmocka_unit_test(closing_amid_messages_ends_every_call_and_connection),
         cmocka_unit_test(callers_that_leave_before_the_greeting_do_not_stop_the_server),
