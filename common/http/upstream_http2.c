@@ -306,10 +306,19 @@ static void start(void *session, struct http_call *call, const struct http_clien
     }
 }
 
+static bool receive(struct http2_upstream *http)
+{
+    if (http2_receive_frames(http->framer, http->connection)) {
+        return true;
+    }
+    http->complaint = NGHTTP2_PROTOCOL_ERROR;
+    return false;
+}
+
 static void advance(void *session)
 {
     struct http2_upstream *http = session;
-    if (!http2_receive_frames(http->framer, http->connection) || http->connection->input_ended ||
+    if (!receive(http) || http->connection->input_ended ||
         !http2_send_frames(http->framer, http->connection)) {
         connection_close_now(http->connection);
     }
@@ -321,12 +330,22 @@ static void on_idle_too_long(void *session)
     connection_close_now(http->connection);
 }
 
+/* Takes in what came just before the end. The replies go nowhere, but on_frame_sent sees them. */
+static void hear_last_frames(struct http2_upstream *http)
+{
+    bool has_more = receive(http);
+    while (has_more && http->complaint == NGHTTP2_NO_ERROR) {
+        const uint8_t *reply = NULL;
+        has_more = nghttp2_session_mem_send(http->framer, &reply) > 0;
+    }
+}
+
 static void on_closed(void *session)
 {
     struct http2_upstream *http = session;
+    hear_last_frames(http);
     struct error err;
     explain_connection_end(http, &err);
-    http2_receive_frames(http->framer, http->connection); /* what came before a reset */
     struct stream *stream;
     TAILQ_FOREACH_SAFE(stream, &http->streams, link, next) {
         remove_stream(stream, &err);
