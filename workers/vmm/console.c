@@ -11,7 +11,7 @@
 #include "common/core/memory.h"
 
 enum {
-    TAIL_SIZE = 4096,
+    TAIL_SIZE = 16 * 1024, /* room for a whole report of a kernel fault, and for a panic after it */
     PIPE_CAPACITY = 64 * 1024,
     /* The pipe is emptied no more often, so a guest that floods its console slows only itself. */
     READ_INTERVAL_MS = 100,
@@ -79,6 +79,23 @@ void console_free(struct console *console)
     }
 }
 
+/* Where a kernel first says that it is broken, or NULL. A fault may kill the agent and never lead
+ * to a panic, and then its report ends in nothing but registers. */
+static const char *find_first_fault(const char *text)
+{
+    static const char *const signs[] = {
+        "kernel BUG at", "BUG: ", "general protection fault", "invalid opcode:", "Kernel panic",
+    };
+    const char *first = NULL;
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        const char *found = strstr(text, signs[i]);
+        if (found != NULL && (first == NULL || found < first)) {
+            first = found;
+        }
+    }
+    return first;
+}
+
 void console_excerpt(struct bytes output, size_t room, struct buffer *out)
 {
     AUTO_BUFFER line = {0};
@@ -93,10 +110,10 @@ void console_excerpt(struct bytes output, size_t room, struct buffer *out)
     }
     const char *text = buffer_text(&line);
     const char *start = text + line.size - MIN(line.size, room);
-    const char *panic = strstr(text, "Kernel panic");
-    if (panic != NULL && panic < start) {
+    const char *fault = find_first_fault(text);
+    if (fault != NULL && fault < start) {
         /* What led to it comes just before, and a stack trace after. */
-        start = panic - MIN((size_t)(panic - text), room / 2);
+        start = fault - MIN((size_t)(fault - text), room / 2);
     }
     buffer_append(out, BYTES_OF(start, strnlen(start, room)));
 }

@@ -14,6 +14,6 @@ void console_free(struct console *console);
 /* Adds the most telling part to the message of `err`. */
 void console_explain(struct console *console, struct error *err);
 
-/* Appends at most `room` bytes of `output`, as one line of printable ASCII: from a kernel's panic
- * on if there is one, and otherwise the end. */
+/* Appends at most `room` bytes of `output`, as one line of printable ASCII: around a kernel's
+ * first fault or panic if there is one, and otherwise the end. */
 void console_excerpt(struct bytes output, size_t room, struct buffer *out);

@@ -76,6 +76,14 @@ static void an_excerpt_is_one_plain_line(void **state)
                    "and the cause Kernel panic a");
 }
 
+static void an_excerpt_shows_the_first_fault_and_not_its_registers(void **state)
+{
+    expect_excerpt("noise, list_del corruption\nkernel BUG at a.c:5!\ninvalid opcode: 0\nR09: ffff",
+                   40, "list_del corruption kernel BUG at a.c:5!");
+    expect_excerpt("BUG: a NULL pointer\nR09: ffff\nKernel panic: init was killed", 19,
+                   "BUG: a NULL pointer");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -84,6 +92,7 @@ int main(void)
         cmocka_unit_test(a_low_disk_refuses_work),
         cmocka_unit_test(a_refill_waits_for_quiet_but_not_for_ever),
         cmocka_unit_test(an_excerpt_is_one_plain_line),
+        cmocka_unit_test(an_excerpt_shows_the_first_fault_and_not_its_registers),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
