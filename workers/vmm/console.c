@@ -83,9 +83,8 @@ void console_free(struct console *console)
  * to a panic, and then its report ends in nothing but registers. */
 static const char *find_first_fault(const char *text)
 {
-    static const char *const signs[] = {
-        "kernel BUG at", "BUG: ", "general protection fault", "invalid opcode:", "Kernel panic",
-    };
+    /* A report of any kind is numbered in its heading, but some say more just before that. */
+    static const char *const signs[] = {"kernel BUG at", "BUG: ", " [#1] ", "Kernel panic"};
     const char *first = NULL;
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         const char *found = strstr(text, signs[i]);

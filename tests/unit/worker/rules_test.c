@@ -80,6 +80,8 @@ static void an_excerpt_shows_the_first_fault_and_not_its_registers(void **state)
 {
     expect_excerpt("noise, list_del corruption\nkernel BUG at a.c:5!\ninvalid opcode: 0\nR09: ffff",
                    40, "list_del corruption kernel BUG at a.c:5!");
+    expect_excerpt("noise, int3: 0000 [#1] SMP\nR09: ffff\nKernel panic: in interrupt", 20,
+                   "int3: 0000 [#1] SMP ");
     expect_excerpt("BUG: a NULL pointer\nR09: ffff\nKernel panic: init was killed", 19,
                    "BUG: a NULL pointer");
 }
