@@ -78,6 +78,25 @@ def test_the_guests_clock_runs_at_the_right_rate(sandbox):
     assert source in ("tsc\n", "kvm-clock\n") or not has_tsc
 
 
+# push rbx; pushf; popf; mov ecx, 1 << 28; add rax, rcx; cmpxchg16b [rdi]; pushf; pop rax; pop rbx
+LEAKS_INTO_FLAGS = """
+import ctypes, mmap
+pages = mmap.mmap(-1, 8192, prot=mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+pages.write(bytes.fromhex("53 9c 9d b900000010 4801c8 480fc70f 9c 58 5b c3"))
+start = ctypes.addressof(ctypes.c_char.from_buffer(pages))
+flags = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)(start)
+print(any(flags(start + 4096) & 1 << 28 for _ in range(100)))
+"""
+
+
+def test_the_kernel_avoids_cmpxchg16b_just_where_it_corrupts_the_flags(sandbox):
+    is_faulty = {b"True\n": True, b"False\n": False}[
+        sandbox.exec(["python3", "-c", LEAKS_INTO_FLAGS]).stdout
+    ]
+    assert ("cx16" not in sandbox.sh("cat /proc/cpuinfo").split()) == is_faulty
+    assert "x86-64-v2 (supported" in sandbox.sh("ld.so --help")
+
+
 def test_a_flood_on_the_console_costs_the_host_nothing(cluster, sandbox):
     logged = len(cluster.log("worker-1"))
     sandbox.sh("head -c 100000 /dev/zero | tr '\\0' x > /dev/ttyS0", user="root")

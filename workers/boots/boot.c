@@ -26,7 +26,7 @@
 
 enum {
     /* Raise it when a boot is made differently in a way that the rest of the key misses. */
-    BOOT_PROCEDURE = 1,
+    BOOT_PROCEDURE = 2,
     AGENT_SIZE_MAX = 64 * 1024 * 1024,
     LOCK_RETRY_MS = 100,
     LOCK_WAIT_MS = 600000,

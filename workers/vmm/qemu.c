@@ -56,6 +56,8 @@ static bool setup(struct buffer *fingerprint, struct error *err)
     AUTO_BUFFER arguments = {0};
     qemu_arguments(program, &(struct vmm_spec){.vcpus = VCPUS_MAX}, &arguments);
     buffer_printf(fingerprint, "%s\n", digest_sha256(buffer_bytes(&arguments)).hex);
+    /* Only now, to keep it out of the fingerprint: no restore reads the kernel's command line. */
+    vmm_host.has_faulty_cmpxchg16b = !vmm_host.kvm && version_is_before(vmm_host.version.text, "8");
     return launch_setup_jail(err);
 }
 

@@ -71,6 +71,12 @@ static void add_kernel(struct buffer *out)
         /* Translated code is cached by address, so ASLR would have libc translated at each exec. */
         buffer_append_text(&line, " norandmaps");
     }
+    if (vmm_host.has_faulty_cmpxchg16b) {
+        /* Before 8.0, the emulator can leave an operand in the flags after this instruction, and
+         * an interrupt that comes just then makes them real. The kernel's allocator uses it at
+         * every call, so guests would now and then crash. Programs still see it in CPUID. */
+        buffer_append_text(&line, " clearcpuid=cx16");
+    }
     option(out, "-kernel", SLOT_PATH "%d", SLOT_KERNEL);
     option(out, "-initrd", SLOT_PATH "%d", SLOT_INITRAMFS);
     option(out, "-append", "%s", buffer_text(&line));

@@ -56,6 +56,7 @@ extern struct vmm_host {
     char *cpu_model;
     bool kvm;
     uint64_t tsc_khz;
+    bool has_faulty_cmpxchg16b;  /* see qemu_arguments.c */
     char *fingerprint;           /* everything about the host that a saved boot depends on */
     struct digest compatibility; /* of the fingerprint */
     struct digest compatibility_with_nic;
