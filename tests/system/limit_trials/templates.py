@@ -1,6 +1,5 @@
 """Templates and their builds."""
 
-from harness import wait_until
 from template_tools import await_output, build, follow, new_tenant, submit
 
 from .rig import padded
