@@ -1,13 +1,13 @@
 """`warren port-forward`."""
 
-import json
 import select
 import socket
 from contextlib import ExitStack
 
-from cli_tools import fail, started, succeed
+from cli_tools import fail, succeed
 from harness import wait_until
 from harness.waiting import DEADLINE_SECONDS
+from test_cli_port_forward import forwarding
 
 from .table import tried
 
@@ -32,10 +32,8 @@ def forward(rig, count):
     cluster, box = rig.cluster, rig.own_box.id
     succeed(cluster, "exec", "-d", box, "python3", "-c", GREETER)
     wait_until(lambda: succeed(cluster, "logs", box), interval=0.5)
-    command = started(cluster, "port-forward", "--json", box, *[f":{PORT}"] * count)
-    output = rig.cleanup.enter_context(command).stdout
-    mappings = [json.loads(output.readline()) for _ in range(count)]
-    return [(mapping["address"], mapping["local_port"]) for mapping in mappings]
+    _, *addresses = rig.cleanup.enter_context(forwarding(cluster, box, *[PORT] * count))
+    return addresses
 
 
 @tried("Ports of one `warren port-forward`", f"{FORWARDER}:MAPPINGS_MAX", slow=True)

@@ -105,12 +105,11 @@ static void a_client_finds_the_leader(void **state)
 static void the_list_of_addresses_is_limited(void **state)
 {
     AUTO_BUFFER addresses = {0};
-    buffer_append(&addresses, bytes_of_text("ipc://leader"));
+    buffer_append_text(&addresses, "ipc://leader");
     for (int count = 2; count <= 1000; count++) {
-        buffer_append(&addresses, bytes_of_text(",ipc://leader"));
-        AUTO_FREE char *list = text_format("%.*s", (int)addresses.size, addresses.data);
+        buffer_append_text(&addresses, ",ipc://leader");
         struct error err;
-        struct bus_client *client = bus_client_open(list, &err);
+        struct bus_client *client = bus_client_open(buffer_text(&addresses), &err);
         if (count <= 16) {
             assert_string_equal(call(client, CALL_PAUSE, "heard", 60000).id, "heard");
             bus_client_close(client);
