@@ -1,6 +1,9 @@
 """The guarantees that every other test leans on."""
 
 import socket
+import subprocess
+
+from harness.host import vmms_using
 
 
 def test_the_only_network_is_loopback():
@@ -9,3 +12,19 @@ def test_the_only_network_is_loopback():
         assert routes.readlines()[1:] == []
     with socket.create_server(("127.0.0.1", 0)) as server:
         socket.create_connection(server.getsockname()).close()
+
+
+def test_a_question_for_the_version_is_at_no_moment_a_vmm(tmp_path):
+    question = ["qemu-system-x86_64", "--version"]
+    for _ in range(100):
+        with subprocess.Popen(question, cwd=tmp_path, stdout=subprocess.DEVNULL) as process:
+            while process.poll() is None:
+                assert process.pid not in vmms_using(tmp_path.parent)
+
+
+def test_a_kill_of_a_worker_waits_for_its_successor(make_cluster):
+    cluster = make_cluster(pool=0)
+    sandbox = cluster.api.create()
+    for kills in (1, 2):
+        cluster.kill("worker-1")
+        assert cluster.log("worker-1").count(f"adopted sandbox {sandbox.id}") == kills

@@ -136,7 +136,7 @@ class Cluster:
 
     def kill(self, name: str, signal_number: int = signal.SIGKILL, wait: bool = True) -> None:
         """Ends a daemon. With `wait`, returns once its successor runs and the cluster serves."""
-        old = self.pid(name)
+        old, joins = self.pid(name), self._joins(name)
         self._kills[name] += 1
         os.kill(old, signal_number)
 
@@ -145,9 +145,16 @@ class Cluster:
                 return self.pid(name) != old
             return False
 
-        if wait:
-            wait_until(is_replaced, f"{name} to be restarted")
-            self.wait_until_serving()
+        if not wait:
+            return
+        wait_until(is_replaced, f"{name} to be restarted")
+        if name.startswith("worker-"):
+            # Until it misses some heartbeats, the broker still calls the old one ready.
+            wait_until(lambda: self._joins(name) > joins, f"the new {name} to join")
+        self.wait_until_serving()
+
+    def _joins(self, worker: str) -> int:
+        return self.log("broker").count(f"{worker} has joined")
 
     def wait_until_serving(self) -> None:
         def is_serving() -> bool:

@@ -65,8 +65,11 @@ def _uses(process: Path, folder: Path) -> bool:
 
 def _is_vmm(process: Path) -> bool:
     """A worker that starts also runs the program, to ask for its version."""
-    has_name = (process / "comm").read_text().startswith(VMM_NAMES)
-    return has_name and not (process / "cmdline").read_bytes().endswith(b"-version\0")
+    if not (process / "comm").read_text().startswith(VMM_NAMES):
+        return False
+    # In its first and last moments a process has its name and its files, but no arguments.
+    arguments = (process / "cmdline").read_bytes()
+    return bool(arguments) and not arguments.endswith(b"-version\0")
 
 
 def vmms_using(folder: Path) -> frozenset[int]:
