@@ -6,7 +6,7 @@ from http.client import IncompleteRead
 
 import pytest
 
-from harness import Api, output_of, resident_kib, wait_until
+from harness import Api, output_of, reset_peak_kib, resident_kib, wait_until
 from native import Socket, follow, make_command, nested_refusal, new_key, refusal, token_header
 
 TOKEN_LIFETIME_SECONDS = 300
@@ -21,7 +21,7 @@ def session_key(session):
 
 
 def test_a_body_of_tiny_values_is_refused_unparsed(cluster, api, shared_sandbox):
-    before = resident_kib(cluster.pid("gateway"), "VmHWM")
+    before = reset_peak_kib(cluster.pid("gateway"))
     body = {"command": ["true"], "padding": [{}] * 4_000_000}
     refusal(api.post(f"{shared_sandbox.path}/exec", body), 413, "invalid_request")
     assert resident_kib(cluster.pid("gateway"), "VmHWM") - before < 200 * 1024

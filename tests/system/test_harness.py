@@ -1,8 +1,11 @@
 """The guarantees that every other test leans on."""
 
+import mmap
+import os
 import socket
 import subprocess
 
+from harness import reset_peak_kib, resident_kib
 from harness.host import vmms_using
 
 
@@ -28,3 +31,11 @@ def test_a_kill_of_a_worker_waits_for_its_successor(make_cluster):
     for kills in (1, 2):
         cluster.kill("worker-1")
         assert cluster.log("worker-1").count(f"adopted sandbox {sandbox.id}") == kills
+
+
+def test_an_earlier_peak_is_no_growth():
+    size_kib = 256 * 1024
+    mmap.mmap(-1, size_kib * 1024, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+    assert resident_kib(os.getpid(), "VmHWM") - resident_kib(os.getpid()) > size_kib / 2
+    before = reset_peak_kib(os.getpid())
+    assert resident_kib(os.getpid(), "VmHWM") - before < size_kib / 2

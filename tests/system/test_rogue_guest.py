@@ -10,7 +10,7 @@ from http.client import IncompleteRead
 import pytest
 
 import harness.cluster
-from harness import BUILD, SANITIZED, Cluster, resident_kib, wait_until
+from harness import BUILD, SANITIZED, Cluster, reset_peak_kib, resident_kib, wait_until
 from harness.api import WAIT
 from harness.messages import encode
 from leaks import await_no_more_than, holdings
@@ -72,7 +72,7 @@ def rogue_of(town):
     @contextmanager
     def run(script):
         held = holdings(cluster)
-        peaks = {name: resident_kib(cluster.pid(name), "VmHWM") for name in DAEMONS}
+        sizes = {name: reset_peak_kib(cluster.pid(name)) for name in DAEMONS}
         lines = {name: cluster.log(name).count("\n") for name in DAEMONS}
         with cluster.api.create() as sandbox:
             take_over(sandbox, script)
@@ -81,7 +81,7 @@ def rogue_of(town):
         cluster.check()
         await_no_more_than(cluster, held)
         for name in DAEMONS:
-            growth = resident_kib(cluster.pid(name), "VmHWM") - peaks[name]
+            growth = resident_kib(cluster.pid(name), "VmHWM") - sizes[name]
             assert SANITIZED or growth < GROWTH_KIB_MAX, name
             assert cluster.log(name).count("\n") - lines[name] < LOG_LINES_MAX, name
 

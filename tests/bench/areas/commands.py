@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from harness import BUILD, Cluster, Sandbox, resident_kib
+from harness import BUILD, Cluster, Sandbox, reset_peak_kib, resident_kib
 
 from ..bare import MIB, BareVmm
 from ..baselines import bare_vmm
@@ -74,7 +74,7 @@ def streaming(bench: Bench, cluster: Cluster, sandbox: Sandbox, bare: BareVmm) -
     baseline = bare.channel_rates(size_mib * MIB, runs)
 
     relays = [cluster.pid("gateway"), cluster.pid("worker-1")]
-    before_kib = sum(resident_kib(pid) for pid in relays)
+    before_kib = sum(map(reset_peak_kib, relays))
     timings, piped = Timings(), Timings()
     command = ["dd", "if=/dev/zero", "bs=1M", f"count={size_mib}", "status=none"]
     with Client(sandbox.api) as client:

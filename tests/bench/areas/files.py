@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness import Cluster, Sandbox, resident_kib
+from harness import Cluster, Sandbox, reset_peak_kib, resident_kib
 
 from ..bare import MIB, BareVmm
 from ..baselines import bare_vmm
@@ -47,7 +47,7 @@ def download(sandbox: Sandbox, size_mib: int) -> None:
 def transfers(bench: Bench, cluster: Cluster, sandbox: Sandbox, bare: BareVmm) -> Iterator[Result]:
     size_mib, runs = (32, 1) if bench.quick else (1024, 3)
     channel = bare.channel_rates(size_mib * MIB, runs)
-    before_kib = {name: resident_kib(cluster.pid(name)) for name in DAEMONS}
+    before_kib = {name: reset_peak_kib(cluster.pid(name)) for name in DAEMONS}
 
     writes, reads, uploads, downloads = Timings(), Timings(), Timings(), Timings()
     for _ in range(runs):

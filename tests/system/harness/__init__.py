@@ -41,7 +41,7 @@ from .api import Api, ExecResult, Response, Sandbox
 from .build import BIN, BUILD, CACHE, ROOT, SANITIZED, build_image
 from .cluster import Cluster
 from .events import Event, EventStream, output_of
-from .host import HostState, process_is_alive, resident_kib
+from .host import HostState, process_is_alive, reset_peak_kib, resident_kib
 from .network import isolate_network
 from .waiting import wait_until
 
@@ -63,6 +63,7 @@ __all__ = [
     "isolate_network",
     "output_of",
     "process_is_alive",
+    "reset_peak_kib",
     "resident_kib",
     "wait_until",
 ]

@@ -55,6 +55,12 @@ def resident_kib(pid: int, measure: str = "VmRSS") -> int:
     return int(_status(pid)[measure].split()[0])
 
 
+def reset_peak_kib(pid: int) -> int:
+    """Makes a process forget its peak, which is no part of a later growth. Returns its size."""
+    Path(f"/proc/{pid}/clear_refs").write_text("5")
+    return resident_kib(pid)
+
+
 def _uses(process: Path, folder: Path) -> bool:
     references = [(process / "cmdline").read_text(errors="replace")]
     for link in [process / "cwd", *(process / "fd").iterdir()]:

@@ -4,9 +4,8 @@ import json
 import secrets
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
-from pathlib import Path
 
-from harness import SANITIZED, resident_kib
+from harness import SANITIZED, reset_peak_kib, resident_kib
 from harness.usage import cpu_seconds
 from inspection_world import World
 from policy_tools import new_tenant
@@ -67,9 +66,7 @@ class Rig:
     @contextmanager
     def memory_cap(self, most_mib):
         pids = {name: self.cluster.pid(name) for name in DAEMONS}
-        for pid in pids.values():
-            Path(f"/proc/{pid}/clear_refs").write_text("5")  # forgets the peak
-        before = {name: resident_kib(pid) for name, pid in pids.items()}
+        before = {name: reset_peak_kib(pid) for name, pid in pids.items()}
         yield
         for name, pid in pids.items():
             assert resident_kib(pid, "VmHWM") - before[name] < most_mib * 1024, name
